@@ -12,7 +12,7 @@ import polars as pl
 
 from driftline._base.files import locked, replacing, sweep_drafts
 from driftline._base.machine import refuse_forked_polars
-from driftline._base.typing import StrPath
+from driftline._base.typing import Names, StrPath
 from driftline.io import output, sources
 from driftline.io.sheet import Reading, sheet_names
 from driftline.state import checkpoint
@@ -24,8 +24,6 @@ from driftline.tables.forecast.saving import restore_state, write_state
 from driftline.tables.forecast.summary import ForecastSummary, summarise
 from driftline.tables.forecast.updating import Permissions, update
 from driftline.tables.guards import check_amounts, check_paths
-
-Names = str | Sequence[str] | None
 
 
 class ForecastResult(NamedTuple):

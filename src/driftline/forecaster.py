@@ -10,7 +10,7 @@ import polars as pl
 from driftline._base.errors import InputError
 from driftline._base.files import replacing
 from driftline._base.machine import refuse_forked_polars
-from driftline._base.typing import StrPath
+from driftline._base.typing import Names, StrPath
 from driftline.io.sheet import Reading
 from driftline.state.codec import Parts
 from driftline.tables.forecast import job
@@ -23,8 +23,6 @@ from driftline.tables.forecast.settings import Settings
 from driftline.tables.forecast.summary import ForecastSummary, summarise
 from driftline.tables.forecast.table import Table
 from driftline.tables.forecast.updating import Permissions, update
-
-Names = str | Sequence[str] | None
 
 
 class Forecaster:

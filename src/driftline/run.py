@@ -13,7 +13,7 @@ import numpy as np
 from driftline._base.errors import InputError
 from driftline._base.files import locked, replacing, sweep_drafts
 from driftline._base.machine import refuse_forked_polars
-from driftline._base.typing import StrPath
+from driftline._base.typing import Names, StrPath
 from driftline.io import output, sources
 from driftline.io.sheet import Reading, Sheet, sheet_names
 from driftline.tables.columns.opening import (
@@ -31,8 +31,6 @@ from driftline.tables.options import OPTION_NAMES
 from driftline.tables.results.chunk import Observer
 from driftline.tables.results.frame import check_names
 from driftline.tables.results.summary import Summary
-
-Names = str | Sequence[str] | None
 
 
 class TableResult(NamedTuple):

@@ -246,9 +246,9 @@ def test_floor_and_ceiling():
         (
             changed(sales(), "s1", 40, day(6600), "day"),
             {},
-            "row 125: 2042-01-26 is 6,517 steps after.*`allow_gap",
+            r"row 125 \(2042-01-26\) has a target, and lies 6,517 days after.*`allow_gap",
         ),
-        (changed(sales(), "s1", 40, day(-7000), "day"), {}, "row 125: .* steps before"),
+        (changed(sales(), "s1", 40, day(-7000), "day"), {}, "row 125 .* 7,000 days before"),
         (
             blank_from(with_covariates(), 142),
             {},

@@ -58,11 +58,11 @@ def test_only_the_new_rows_give_what_the_whole_export_gives_and_a_rerun_repeats_
 @pytest.mark.parametrize(
     ("export", "message"),
     [
-        (until(sales(), 77), "ends before the state, whose targets reach 2024-03-24, and holds nothing new"),
-        (blank_from(sales(), 77), "row 78 has no target where the state has one"),
-        (changed(until(sales(), 77), "s1", 70, 1.0), "differs from it at The frame, row 148"),
-        (changed(sales(), "s0", 77, 10.0), "learned by an earlier run, and would undo later corrections"),
-        (changed(sales(days=85), "s2", 84, day(6600), "day"), "row 255: 2042-01-26"),
+        (until(sales(), 77), "of 's0', 's1', 's2' ends before the last target"),
+        (blank_from(sales(), 77), "old export"),
+        (changed(until(sales(), 77), "s1", 70, 1.0), "old export"),
+        (changed(sales(), "s0", 77, 10.0), "would undo later corrections"),
+        (changed(sales(days=85), "s2", 84, day(6600), "day"), r"row 255 \(2042-01-26\)"),
     ],
     ids=["stale", "stale with rows to come", "stale and since corrected", "this morning's", "mistyped year"],
 )

@@ -19,8 +19,9 @@ from driftline.tables.columns.encoding import Encoder
 from driftline.tables.history.journal import Journal
 from driftline.tables.history.ledger import Counts, Ledger
 from driftline.tables.history.ordering import Sequencer, in_time_order
+from driftline.tables.history.plausibility import OuterTimes
 from driftline.tables.history.save_points import SavePoints
-from driftline.tables.history.vetting import Emptiness, LatestTimes
+from driftline.tables.history.vetting import Emptiness
 from driftline.tables.history.watermarks import Watermarks
 from driftline.tables.mode import Mode
 from driftline.tables.timing import ENOUGH, GapFinder, Timing
@@ -43,17 +44,14 @@ class Intake:
         self.encoder, self.mode, self.timed = encoder, mode, encoder.schema.clock is not None
         self.timing = timing or Timing(firm=not self.timed)
         self.ledger: Ledger | None = None
-        self.sequencer, self.latest, self.emptiness = (
-            Sequencer(encoder, mode),
-            LatestTimes(),
-            Emptiness(encoder),
-        )
+        self.sequencer, self.emptiness = Sequencer(encoder, mode), Emptiness(encoder)
+        self.outer_times = OuterTimes()
         self.sample = encoder.no_rows()  # the rows from which the timing is decided
         self.earliest, self.history = 2**62, 0  # the first instant, and the time from there to the last
         self.unsampled: list[Batch] = []
         if mode.remembers and self.timed:
             self.ledger = journal = Journal(encoder, mode, parts)
-            self.latest.add(journal.rows)
+            self.outer_times.accept(journal.accepted_times())
             self.earliest = journal.earliest(self.earliest)
             self.sample = self.sample if self.timing.firm else journal.rows
         elif mode.remembers:
@@ -127,7 +125,8 @@ class Intake:
         if live and not self.timing.firm:
             self._follow(batch)
         if self.timed:
-            self.latest.add(batch, self.encoder)
+            labelled = np.flatnonzero(~np.isnan(batch.y))
+            self.outer_times.add(batch.wall[labelled], lambda at: self.encoder.name_row(batch, labelled[at]))
             self.earliest = min(self.earliest, int(batch.instants.min()))
             self.history = max(self.history, int(batch.instants.max()) - self.earliest)
             batch = self.sequencer.arrange(batch, self.timing.events)

@@ -18,6 +18,7 @@ from driftline.state.checkpoint import Header, opening
 from driftline.tables.batch import REPLAYED, Batch
 from driftline.tables.columns.encoding import Encoder
 from driftline.tables.columns.schema import Schema
+from driftline.tables.history.plausibility import Overlap
 from driftline.tables.history.saving import SavedJob
 from driftline.tables.intake import Intake, Work
 from driftline.tables.mode import Mode
@@ -177,9 +178,8 @@ class Job:
             0 if self.schema.options.key else first_row,
             self.tally.steps_ahead,
             self.saved is not None,
-            ledger.older if ledger else None,
-            bool(ledger and ledger.advanced),
-            intake.latest,
+            ledger.overlap if ledger else Overlap(),
+            intake.outer_times,
             intake.emptiness.counts(),
         )
 

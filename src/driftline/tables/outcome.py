@@ -10,7 +10,8 @@ from driftline._base.typing import Ints
 from driftline.features.spec import Feature
 from driftline.tables.columns.schema import Schema
 from driftline.tables.history.ledger import Counts
-from driftline.tables.history.vetting import LatestTimes, older_export, past_only
+from driftline.tables.history.plausibility import OuterTimes, Overlap
+from driftline.tables.history.vetting import past_only
 from driftline.tables.mode import Mode, Restart
 from driftline.tables.results.hints import no_columns
 from driftline.tables.results.summary import Summary, scores
@@ -29,9 +30,8 @@ class Outcome:
     first_row: int
     steps_ahead: int
     resumed: bool  # from a state
-    older: str | None  # as in `Ledger`
-    advanced: bool
-    latest: LatestTimes
+    overlap: Overlap
+    outer_times: OuterTimes
     emptiness: Ints
 
     @staticmethod
@@ -47,18 +47,19 @@ class Outcome:
             )
             total.steps_ahead = max(total.steps_ahead, other.steps_ahead)
             total.resumed |= other.resumed
-            total.older = total.older or other.older
-            total.advanced |= other.advanced
-            total.latest.merge(other.latest)
+            total.overlap |= other.overlap
+            total.outer_times.merge(other.outer_times)
             total.emptiness = total.emptiness + other.emptiness
         return total
 
     def vet(self, mode: Mode) -> None:
         """Refuse the input, or restart the run, for what only the whole of it shows."""
-        if mode.learn and self.older is not None and not (self.advanced or mode.allow_older):
-            raise older_export(self.older)
-        if mode.learn and not mode.allow_gap:
-            self.latest.refuse_pause(self.schema)
+        clock = self.schema.clock
+        if mode.learn and not mode.allow_older:
+            self.overlap.refuse_stale()
+        measured = clock and (clock.dated or len(self.schema.options.time) == 1)  # else it is only an order
+        if clock and measured and mode.learn and not mode.allow_gap:
+            self.outer_times.refuse_strays(clock.dated)
         if not (unknown := past_only(self.schema, self.emptiness)):
             return
         fault = f"The rows to come lack {', '.join(unknown)}, which the model has learned to rely on."

@@ -61,12 +61,11 @@ def merge_events(old: Events | None, rows: Rows, count: int, replacing: bool) ->
     changes.late = int((~had & (new.instants < last_known.max()) & (last_known[new.series] > NEVER)).sum())
     changes.new, changes.unchanged = int((~had).sum()) - changes.late, int(same.sum())
     changes.corrected = int(corrected.sum())
-    changes.behind = bool(last.max() < last_known[last > NEVER].max())
+    changes.set_ends(new.series[had], last, last_known)
     if changes.unchanged:
         inside = (old.instants >= first[old.series]) & (old.instants <= last[old.series])
         changes.unlisted = int((kept & inside).sum())
     if corrected.any():
-        changes.first_corrected = labelled.place(int(corrected.argmax()))
         # Only an overlap from an earlier time on shows that the input repeats a time's rows.
         opening = new.instants == new.instants.min() if new.instants.min() > old.instants.min() else False
         unsure = corrected & (opening | (not changes.unchanged))

@@ -1,7 +1,7 @@
 """Folding new rows into the history: what is new, what is a copy, and what corrects an earlier row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,9 +26,18 @@ class Changes:
     blank: int = 0  # with no target
     repeated_hour: int = 0  # of the copies: second readings when clocks went back, averaged with the first
     unlisted: int = 0  # earlier rows that lie between this input's rows of their key, and are not among them
-    behind: bool = False  # the input's keys have later targets than the input has
-    withdrawn: str | None = None  # the place of a blank after its key's last target, where one was known
-    first_corrected: str | None = None  # its place
+    advanced: bool = False  # some series has a target after its last
+    # The series whose rows meet known ones and end before their last target, and those that blank it.
+    behind: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    withdrawn: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    erased: int = 0  # of the corrected: by a blank
+
+    def set_ends(self, met: np.ndarray, last: Ints, last_known: Ints) -> None:
+        """From the series of the rows that meet known ones, and each series' last target now and before."""
+        meets = np.zeros(len(last), bool)
+        meets[met] = True
+        self.behind = np.flatnonzero(meets & (last < last_known))
+        self.advanced = bool((last > last_known).any())
 
 
 def without_copies(
@@ -119,14 +128,13 @@ def _compare(old: History, new: History, rows: Rows, steps: Ints, cells: Ints, c
     changes.new, changes.unchanged = int(fresh.sum()) - changes.late, int(same.sum())
     changes.corrected = int(corrected.sum())
     changes.blank = int((~labelled & ~corrected).sum())
-    changes.first_corrected = rows.place(int(corrected.argmax())) if changes.corrected else None
+    erased = corrected & ~labelled
+    changes.erased = int(erased.sum())
 
     some = slice(None) if labelled.all() else labelled
     first, last = span_by_series(rows.series[some], steps[some], len(old))
-    changes.behind = bool(last.max() < last_known[last > NEVER].max(initial=NEVER))
-    erased = np.flatnonzero(corrected & ~labelled)
-    if len(erased := erased[steps[erased] > last[rows.series[erased]]]):
-        changes.withdrawn = rows.place(int(erased[0]))
+    changes.set_ends(rows.series[had & ~ignored], last, last_known)
+    changes.withdrawn = np.unique(rows.series[erased][steps[erased] > last[rows.series[erased]]])
     if changes.unchanged:
         unlisted = new.between(first, last + 1) & ~np.isnan(new.y)
         unlisted[cells] = False
@@ -152,23 +160,3 @@ def digest_of(rows: Rows, ids: Ints) -> int:
         hashes = row_hashes(ids[rows.series[block]], rows.times.instants[block], rows.y[block])
         total += int(hashes.sum(where=~np.isnan(rows.y[block])))
     return total % 2**64
-
-
-def check_order(changes: Changes, digest: int, earlier: tuple[int, ...], source: str, end: str) -> None:
-    """Refuse an export that is older than the state: it would undo corrections, or pass for today's."""
-    advice = "Nothing was changed. If the input is right as it is, pass `allow_older=True`."
-    if changes.withdrawn:
-        raise InputError(
-            f"{changes.withdrawn} has no target where the state has one, as in an export that is older than "
-            f"the state, whose targets reach {end}. {advice}"
-        )
-    if earlier and digest == earlier[-1]:
-        return
-    if digest in earlier and changes.corrected:
-        raise InputError(
-            f"{source} was learned by an earlier run, and would undo later corrections, first at "
-            f"{changes.first_corrected}. {advice}"
-        )
-    if changes.behind and changes.unchanged and (changes.corrected or not changes.late + changes.new):
-        effect = f"differs from it at {changes.first_corrected}" if changes.corrected else "holds nothing new"
-        raise InputError(f"{source} ends before the state, whose targets reach {end}, and {effect}. {advice}")

@@ -9,9 +9,10 @@ from driftline._base.errors import InputError
 from driftline._base.typing import Ints
 from driftline.features.calendar import Calendar
 from driftline.features.zones import DAY, SECOND, Times, Zone
-from driftline.tables.forecast.history import History
+from driftline.tables.forecast.history import History, Mask
 from driftline.tables.forecast.rows import Rows
 from driftline.tables.forecast.settings import Settings
+from driftline.tables.history.plausibility import OUTER_TIMES, OuterTimes
 
 MAX_STEPS = 10_000_000  # from the first target to the last
 
@@ -54,35 +55,27 @@ def steps_of(rows: Rows, calendar: Calendar, settings: Settings) -> Ints:
     return calendar.steps(rows.times)
 
 
-def check_gaps(rows: Rows, steps: Ints, history: History, calendar: Calendar, allowed: bool) -> None:
+def check_span(rows: Rows, steps: Ints, history: History, calendar: Calendar, allow_gap: bool) -> None:
     """Refuse a few new targets that lie far from all others: one mistyped year would move the horizon."""
-    labelled = ~np.isnan(rows.y)
-    old = [history.start, history.end - 1] if history.start < history.end else []
-    met = np.union1d(pl.Series(steps).filter(labelled).unique().to_numpy(), old).astype(np.int64)
-    gaps = np.diff(met)
-    if old:  # those were judged by earlier runs
-        gaps[(met[:-1] >= old[0]) & (met[1:] <= old[1])] = 1
-    shortest = max(8, 20 * DAY / calendar.spacing.duration) if calendar.dated else 20
-    for at in np.argsort(-gaps, kind="stable")[:2] if not allowed else ():
-        gap, early, late = int(gaps[at]), at + 1, len(gaps) - at
-        if old:
-            early, late = (early, np.inf) if met[at] < old[0] else (np.inf, late)
-        if (
-            gap >= max(shortest, 4 * np.quantile(gaps, 0.9, method="lower"))
-            and min(early, late) <= 1 + gap // 20
-        ):
-            stray, near, side = (at + 1, at, "after") if late <= early else (at, at + 1, "before")
-            row = int((labelled & (steps == met[stray])).argmax())
-            raise InputError(
-                f"{rows.place(row)}: {moment(calendar, rows, row)} is {gap:,} steps {side} the nearest other "
-                f"target, at {step_name(calendar, int(met[near]))}. If the time is mistyped, mend it. If the "
-                "pause is real, pass `allow_gap=True`."
-            )
-    if len(met) and met[-1] - met[0] >= MAX_STEPS:
+    labelled, outer = ~np.isnan(rows.y), OuterTimes()
+    met = pl.Series(steps).filter(labelled).unique().to_numpy()
+    old = np.empty(0, np.int64)
+    if history.start < history.end:  # earlier runs have judged its pauses, so it stands as if it had none
+        old = np.r_[history.start, max(history.start, history.end - OUTER_TIMES) : history.end]
+    if not allow_gap:
+        outer.accept(calendar.times(old).wall)
+        outer.add(calendar.times(met).wall, lambda at: _row_at(rows, labelled & (steps == met[at]), calendar))
+        outer.refuse_strays(calendar.dated)
+    if len(met) and (span := int(np.ptp(np.r_[old, met])) + 1) > MAX_STEPS:
         raise InputError(
-            f"The targets span {met[-1] - met[0] + 1:,} steps ({calendar.spacing}), and the limit is "
+            f"The targets span {span:,} steps ({calendar.spacing}), and the limit is "
             f"{MAX_STEPS:,}. Leave old rows out, or use longer steps with `freq` and `aggregate`."
         )
+
+
+def _row_at(rows: Rows, chosen: Mask, calendar: Calendar) -> str:
+    row = int(chosen.argmax())
+    return f"{rows.place(row)} ({moment(calendar, rows, row)})"
 
 
 def moment(calendar: Calendar, rows: Rows, row: int) -> str:

@@ -18,12 +18,12 @@ from driftline.tables.columns.vocabulary import Keys, category_vocabulary
 from driftline.tables.forecast import timing
 from driftline.tables.forecast.events import Events, aggregated, merge_events, unfinished_steps
 from driftline.tables.forecast.history import NEVER, History
-from driftline.tables.forecast.merging import Changes, check_order, digest_of, merge
+from driftline.tables.forecast.merging import Changes, digest_of, merge
 from driftline.tables.forecast.opening import open_input
 from driftline.tables.forecast.rows import Places, Reader, Rows, sorted_keys
 from driftline.tables.forecast.table import Table
-
-INPUTS_KEPT = 1000
+from driftline.tables.history.plausibility import Overlap, inputs_ago, with_input
+from driftline.tables.results.hints import named_keys
 
 
 class Permissions(NamedTuple):
@@ -62,7 +62,7 @@ def update(
         table = _without(table, column)
         rows.covariates[:, column] = np.nan
     steps = timing.steps_of(rows, calendar, settings)
-    timing.check_gaps(rows, steps, table.history, calendar, may.allow_gap)
+    timing.check_span(rows, steps, table.history, calendar, may.allow_gap)
 
     labelled = ~np.isnan(rows.y)
     end = max(table.history.end, int(steps.max(where=labelled, initial=NEVER)) + 1)
@@ -79,14 +79,25 @@ def update(
     digest = digest_of(rows, table.ids)
     merged, changes = _merged(table, rows, steps, reading, may)
     if table.inputs and not may.allow_older:
-        changes.behind &= not may.allow_behind
-        source = rows.place(0).rpartition(",")[0] if len(rows) else "The input"
-        check_order(changes, digest, table.inputs, source, timing.step_name(calendar, table.history.end - 1))
+        _overlap(table, changes, digest, may).refuse_stale()
     if merged.history.end == NEVER + 1:
         raise InputError("The input leaves no target to forecast from. Add rows whose target is known.")
-    if labelled.any() and table.inputs[-1:] != (digest,):
-        merged = replace(merged, inputs=(*table.inputs[-INPUTS_KEPT:], digest))
+    if labelled.any():
+        merged = replace(merged, inputs=with_input(digest, table.inputs))
     return merged, changes
+
+
+def _overlap(table: Table, changes: Changes, digest: int, may: Permissions) -> Overlap:
+    series = changes.withdrawn if may.allow_behind else changes.behind
+    keys = np.unique(series // len(table.settings.target))
+    return Overlap(
+        behind=named_keys(table.keys, keys) if len(keys) else None,
+        advanced=changes.advanced,
+        repeats=changes.unchanged > 0,
+        teaches=changes.new + changes.late + changes.corrected > changes.erased,
+        corrects=changes.corrected > 0,
+        inputs_ago=inputs_ago(digest, table.inputs),
+    )
 
 
 def _without(table: Table, column: int) -> Table:

@@ -22,7 +22,7 @@ from driftline.tables.columns.encoding import Encoder
 from driftline.tables.history.fingerprints import KEPT, START, Fingerprints
 from driftline.tables.history.ledger import Counts
 from driftline.tables.history.merging import Merger, Places
-from driftline.tables.history.vetting import older_export
+from driftline.tables.history.plausibility import Overlap, inputs_ago, with_input
 from driftline.tables.mode import Mode, Restart
 from driftline.tables.results.hints import named_keys
 from driftline.tables.timing import ENOUGH, NEVER
@@ -36,6 +36,7 @@ class Journal:
         self.old, self.seen = Fingerprints(), Fingerprints()  # the state's old rows, and the input's
         self.unchecked = np.empty((0, 2), np.int64)  # per key, the last place that format 1 had learned
         self.rows = encoder.no_rows()
+        self.inputs: list[int] = []  # the digests of the latest
         if parts:
             self._restore(parts)
         ends = Places(self.old.keys["instant"], self.old.keys["tie"])
@@ -46,7 +47,7 @@ class Journal:
         self.recent: list[tuple[Batch, Ints]] = []  # admitted rows, with their numbers
         self.saved_rows, self._room, self._digest = np.empty(0, np.int64), 0, 0
         self.moved, self.notes = False, list[str]()
-        self.older: str | None = None
+        self.overlap = Overlap()
 
     def _restore(self, parts: Parts) -> None:
         old, keys = parts["old_rows"].arrays, len(self.encoder.keys)
@@ -60,6 +61,7 @@ class Journal:
             (counts >= 0) & (np.minimum(counts, KEPT) <= width) & (width <= KEPT)
         ).all():
             raise InputError("its hashes of old rows do not fit")
+        self.inputs = old.get("inputs", np.empty(0, np.uint64)).tolist()
         if "journal" not in parts:
             return
         saved, like = parts["journal"].arrays, self.rows.arrays()
@@ -132,13 +134,18 @@ class Journal:
             return
         counts, merger, old, seen = self.counts, self.merger, self.old, self.seen
         behind, doubtful = merger.behind(), old.doubtful(seen)
-        if len(behind):
-            self.older = named_keys(self.encoder.keys, behind)
+        self.overlap = Overlap(
+            behind=named_keys(self.encoder.keys, behind) if len(behind) else None,
+            advanced=merger.advanced,
+            repeats=bool(counts.unchanged or seen.keys["count"].any()),
+            teaches=bool(counts.learned or self.mode.relearn),
+            corrects=bool(counts.corrected or len(doubtful) or self.mode.relearn),
+            inputs_ago=inputs_ago(self.digest(), self.inputs),
+        )
         whole = [key for key in doubtful if old.holds_all(seen, key) and self.unchecked[key, 0] == NEVER]
         lost = sorted(set(doubtful) - set(whole if self.mode.rereadable else ()))
         if lost and not self.mode.allow_older:
-            if self.older is not None and not merger.advanced:
-                raise older_export(self.older)
+            self.overlap.refuse_stale()
             if self.mode.rereadable and not self.mode.refuse:
                 raise Restart(replace(self.mode, refuse=(lost[0], old.first_doubt(seen, lost[0]))))
             raise self._refusal(f"A row of {named_keys(self.encoder.keys, np.array(lost)) or 'the input'}")
@@ -164,10 +171,6 @@ class Journal:
                 "To withdraw a row, give it with a blank target."
             )
 
-    @property
-    def advanced(self) -> bool:
-        return self.merger.advanced
-
     def digest(self) -> int:
         return self._digest % 2**64
 
@@ -175,6 +178,12 @@ class Journal:
         """The first instant that the state knows."""
         firsts = np.r_[self.old.keys["first"], self.rows.instants]
         return int(firsts[firsts != NEVER].min(initial=default))
+
+    def accepted_times(self) -> Ints:
+        """The first and the latest times of the targets that the state has learned."""
+        latest = np.r_[self.old.keys["wall"], self.rows.wall[~np.isnan(self.rows.y)]]
+        latest = latest[latest != NEVER]
+        return np.append(latest, self.earliest(latest.min())) if len(latest) else latest
 
     def last_times(self) -> Times:
         return Times(self.old.keys["instant"], self.old.keys["wall"])
@@ -195,4 +204,5 @@ class Journal:
         old = {name: self.next_old.keys[name][keep] for name in START.dtype.names or ()}
         old["rings"] = self.next_old.rings[:keys, : old["count"].max(initial=0)][keep]
         old["unchecked"] = extended(self.unchecked, keys, NEVER)[keep]
+        old["inputs"] = np.array(with_input(self.digest(), self.inputs), np.uint64)
         return keep, {"journal": SavedPart("journal", 1, journal), "old_rows": SavedPart("old_rows", 1, old)}

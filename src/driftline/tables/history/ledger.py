@@ -9,6 +9,7 @@ from driftline._base.typing import Ints
 from driftline.features.zones import Times
 from driftline.state.codec import Parts
 from driftline.tables.batch import Batch
+from driftline.tables.history.plausibility import Overlap
 
 
 @dataclass
@@ -30,15 +31,11 @@ class Ledger(Protocol):
     counts: Counts
     reach: int  # how many of a key's labels must follow the point at which its model is saved
     notes: list[str]
-    older: str | None  # names the keys whose rows end before the state's do, if there are any
+    overlap: Overlap  # once it has finished
 
     @property
     def moved(self) -> bool:
         """Whether the state needs saving."""
-
-    @property
-    def advanced(self) -> bool:
-        """Whether any key has a label after its last."""
 
     def admit(self, batch: Batch, events: bool) -> Batch:
         """The rows that the models must go through: the input's new ones, and any to be replayed."""

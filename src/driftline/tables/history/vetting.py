@@ -1,63 +1,14 @@
-"""What only a whole input shows: a stale export, a mistyped date, and columns unknown in the rows to come."""
-
-from dataclasses import dataclass, field
+"""Columns that are unknown in the rows to come, which only a whole input shows."""
 
 import numpy as np
 
-from driftline._base.errors import InputError
 from driftline._base.typing import Ints
-from driftline.features.zones import DAY
 from driftline.runtime.grouping import extended
 from driftline.tables.batch import REPLAYED, Batch
 from driftline.tables.columns.encoding import Encoder
 from driftline.tables.columns.schema import Schema
 
-LATEST, FEW = 8, 3  # distinct times that are kept, and how many of them a mistyped date may account for
-PAUSE = 180 * DAY
 CHANCE = 1e-3  # that a column is as empty in the rows to come by accident
-
-
-def older_export(keys: str) -> InputError:
-    return InputError(
-        f"The input{f' of {keys}' * bool(keys)} ends before the last target that the state has learned, so "
-        "it looks like an old export. Give the latest one, or pass `allow_older=True` to take these rows."
-    )
-
-
-@dataclass
-class LatestTimes:
-    """The table's latest times that have a label, each with the name of a row if the state lacks it."""
-
-    rows: dict[int, str | None] = field(default_factory=dict)
-
-    def add(self, batch: Batch, encoder: Encoder | None = None) -> None:
-        labelled = ~np.isnan(batch.y)
-        walls, found = batch.wall[labelled], dict[int, str | None]()
-        while len(walls) and len(found) < LATEST:
-            wall = int(walls.max())
-            walls, found[wall] = walls[walls < wall], None
-        for wall in sorted(found.keys() - self.rows.keys())[-FEW:]:
-            row = int(np.argmax(labelled & (batch.wall == wall)))
-            found[wall] = encoder.name_row(batch, row) if encoder else None
-        self.merge(LatestTimes(found))
-
-    def merge(self, other: "LatestTimes") -> None:
-        known = {wall: None for wall, row in other.rows.items() if row is None and wall not in self.rows}
-        self.rows = dict(sorted((other.rows | self.rows | known).items())[-LATEST:])
-
-    def refuse_pause(self, schema: Schema) -> None:
-        clock, walls = schema.clock, list(self.rows)
-        if not clock or len(walls) < 3 or not (clock.dated or len(schema.options.time) == 1):
-            return
-        gaps = np.diff(np.array(walls, float))
-        for place in range(max(len(gaps) - FEW, 1), len(gaps)):
-            usual, row = float(np.median(gaps[:place])), self.rows[walls[place + 1]]
-            if row and gaps[place] > (max(PAUSE, 30 * usual) if clock.dated else 1000 * usual):
-                pause = f"{gaps[place] / DAY:,.0f} days" if clock.dated else "far"
-                raise InputError(
-                    f"{row} has a target, and lies {pause} after all earlier ones. Mend the time if it is "
-                    "mistyped, or pass `allow_gap=True` if the pause is real."
-                )
 
 
 class Emptiness:

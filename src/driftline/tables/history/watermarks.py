@@ -14,6 +14,7 @@ from driftline.state.codec import Parts, SavedPart
 from driftline.tables.batch import Batch, mixed
 from driftline.tables.columns.encoding import Encoder
 from driftline.tables.history.ledger import Counts
+from driftline.tables.history.plausibility import Overlap
 from driftline.tables.timing import NEVER
 
 HEAD = 16  # first rows by which an input is recognised, and last rows by which an overlap is
@@ -48,7 +49,7 @@ class Watermarks:
         self.head: Ints | None = None  # this input's, if it starts like no earlier one
         self.stale = False  # it starts like an input too old to be continued
         self.width, self.notes = 1, list[str]()  # a row's cells
-        self.older: str | None = None
+        self.overlap = Overlap()
 
     def admit(self, batch: Batch, events: bool) -> Batch:
         grouping, first = batch.grouping, not len(self.seen)
@@ -144,13 +145,11 @@ class Watermarks:
                     "The input starts like rows already learned, but is not all of them. Give the whole "
                     f"history or only new rows. {_USE_TIME}"
                 )
-            self.older = ""
+            self.overlap = Overlap(behind="", advanced=self.moved, repeats=True)
 
     @property
     def moved(self) -> bool:
         return self.counts.learned > 0
-
-    advanced = moved
 
     def digest(self) -> int:
         return (self._digest + 2**63) % 2**64 - 2**63
