@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
@@ -21,6 +22,8 @@ from driftline.jit.parts import inline
 from driftline.jit.vectors import shuffle
 
 WIDTH = 16
+# The lanes that a loop with many live values should take at once, so that they all stay in registers.
+STRIP = WIDTH if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 4
 Lanes = Any  # an array of WIDTH floats, or a float that stands for WIDTH equal ones
 Mask = Any
 
@@ -34,13 +37,18 @@ class _VectorType(types.Type):
     pass
 
 
-_lanes, _mask = _VectorType("lanes"), _VectorType("mask")
+_lanes, _strip, _mask = map(_VectorType, ("lanes", "strip", "mask"))
+_LAYOUTS = {
+    _lanes: _FLOATS,
+    _strip: ir.VectorType(ir.DoubleType(), STRIP),
+    _mask: ir.VectorType(ir.IntType(1), WIDTH),
+}
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _lanes else ir.VectorType(ir.IntType(1), WIDTH))
+        super().__init__(manager, kind, _LAYOUTS[kind])
 
 
 def load(array: NDArray[np.floating], block: int) -> Lanes:
@@ -50,6 +58,15 @@ def load(array: NDArray[np.floating], block: int) -> Lanes:
 
 def store(array: NDArray[np.floating], block: int, value: Lanes) -> None:
     array.reshape(-1)[WIDTH * block : WIDTH * (block + 1)] = value
+
+
+def load_strip(array: NDArray[np.float64], block: int, lane: int) -> Lanes:
+    """STRIP lanes of a block, from `lane` on. Good for arithmetic with scalars and other strips."""
+    return array.reshape(-1)[WIDTH * block + lane :][:STRIP].copy()
+
+
+def store_strip(array: NDArray[np.float64], block: int, lane: int, value: Lanes) -> None:
+    array.reshape(-1)[WIDTH * block + lane :][:STRIP] = value
 
 
 def spread(value: float) -> Lanes:
@@ -106,7 +123,7 @@ def _native(function: Any, result: Any, emit: Callable[..., Any]) -> None:
             isinstance(kind, _VectorType) for kind in arguments
         )
         known = all(isinstance(kind, _VectorType | types.Number) for kind in arguments)
-        return result if vector and known else None
+        return (_strip if _strip in arguments else result) if vector and known else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def vector(value: Any, kind: Any) -> Any:
@@ -114,7 +131,7 @@ def _native(function: Any, result: Any, emit: Callable[..., Any]) -> None:
                 return value
             scalar = context.cast(builder, value, kind, types.float64)
             first = builder.insert_element(_FLOATS(ir.Undefined), scalar, _INDEX(0))
-            return shuffle(builder, first, [0] * WIDTH)
+            return shuffle(builder, first, [0] * (STRIP if _strip in signature.args else WIDTH))
 
         return emit(builder, *map(vector, values, signature.args))
 
@@ -127,10 +144,9 @@ def _native(function: Any, result: Any, emit: Callable[..., Any]) -> None:
 
 
 def _llvm(builder: Any, name: str, *values: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(values))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), values
-    )
+    vector = values[0].type
+    kind, full_name = ir.FunctionType(vector, [vector] * len(values)), f"llvm.{name}.v{vector.count}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), values)
 
 
 def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
@@ -213,6 +229,27 @@ def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     value = builder.fptrunc(values[2], _stored(context, signature))
     builder.store(value, _address(context, builder, signature, values), align=4)
+    return context.get_dummy_value()
+
+
+def _strip_address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    first = builder.bitcast(_address(context, builder, signature, values), ir.DoubleType().as_pointer())
+    lane = context.cast(builder, values[2], signature.args[2], types.intp)
+    return builder.bitcast(builder.gep(first, [lane], inbounds=True), _LAYOUTS[_strip].as_pointer())
+
+
+type_callable(load_strip)(lambda context: lambda array, block, lane: _strip)
+type_callable(store_strip)(lambda context: lambda array, block, lane, value: types.none)
+
+
+@lower_builtin(load_strip, types.Array, types.Integer, types.Integer)
+def _lower_load_strip(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_strip_address(context, builder, signature, values), align=8)
+
+
+@lower_builtin(store_strip, types.Array, types.Integer, types.Integer, _VectorType)
+def _lower_store_strip(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(values[3], _strip_address(context, builder, signature, values), align=8)
     return context.get_dummy_value()
 
 

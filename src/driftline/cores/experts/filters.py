@@ -7,12 +7,27 @@ import numpy as np
 from driftline._base.typing import Array, Ints
 from driftline.cores.robust.scaler import Scaler
 from driftline.jit import compiled, inline, part
-from driftline.jit.lanes import WIDTH, Lanes, Mask, clip, fma, load, only, spread, sqrt, store, total, where
+from driftline.jit.lanes import (
+    STRIP,
+    WIDTH,
+    Lanes,
+    clip,
+    fma,
+    load,
+    load_strip,
+    spread,
+    sqrt,
+    store,
+    store_strip,
+    total,
+    where,
+)
 from driftline.state.codec import State, saved
 
 CORRELATED = 129  # the intercept and 128 features keep a full covariance; the rest, a variance each
 LEVEL_PRIOR = 5.0
 CEILING = 1e4  # on a variance that no data holds down, as along a duplicated column
+TILE = 44  # columns of the covariance swept at a time, so that they stay in the fastest cache; even
 SETTLED_BYTES = 1 << 24  # of many keys' covariances, copied at a time
 
 
@@ -35,19 +50,43 @@ def pair_at(i: int, j: int) -> int:
 
 
 @inline
-def settled(covariance: Array, entry: int, kept: Mask, left: Lanes, right: Lanes) -> Lanes:
-    value = fma(left, right, where(kept, load(covariance, entry), 0.0))
-    store(covariance, entry, value)
+def settled(covariance: Array, entry: int, lane: int, left: Lanes, right: Lanes) -> Lanes:
+    value = fma(left, right, load_strip(covariance, entry, lane))
+    store_strip(covariance, entry, lane, value)
     return value
 
 
-def _settle(covariances: Array, kept: Array, pending: Array) -> None:
-    """As `apply_pending` would, to the last bit, which NumPy cannot promise: it has no fused multiply-add."""
+@inline
+def sweep(covariance: Array, pending: Array, z: Array, gain: Array) -> None:
+    """Off the diagonal, covariance -= pending pending'. Then gain = covariance z, in the same pass."""
+    size = len(gain)
+    for i in range(size):
+        store(gain, i, load(covariance, variance_at(i)) * z[i])
+    for first in range(0, size, TILE):
+        # Two rows at a time share their loads, and give the processor two sums to interleave.
+        for i in range(first + size % 2, size, 2):
+            k, end = i + 1, min(i, first + TILE)
+            row_i, row_k, zi, zk = pair_at(i, 0), pair_at(k, 0), z[i], z[k]
+            for lane in range(0, pending.shape[1], STRIP):
+                minus_i, sum_i = -load_strip(pending, i, lane), load_strip(gain, i, lane)
+                minus_k, sum_k = -load_strip(pending, k, lane), load_strip(gain, k, lane)
+                for j in range(first, end):
+                    pending_j, zj = load_strip(pending, j, lane), z[np.uint64(j)]
+                    a = settled(covariance, row_i + j, lane, minus_i, pending_j)
+                    b = settled(covariance, row_k + j, lane, minus_k, pending_j)
+                    sum_i, sum_k = fma(a, zj, sum_i), fma(b, zj, sum_k)
+                    store_strip(gain, j, lane, fma(b, zk, fma(a, zi, load_strip(gain, j, lane))))
+                if i < first + TILE:
+                    b = settled(covariance, row_k + i, lane, minus_k, -minus_i)
+                    sum_i, sum_k = fma(b, zk, sum_i), fma(b, zi, sum_k)
+                store_strip(gain, i, lane, sum_i)
+                store_strip(gain, k, lane, sum_k)
+
+
+def _settle(covariances: Array, pending: Array, z: Array, gain: Array) -> None:
+    """Compiled, so as to agree to the last bit: NumPy has no fused multiply-add."""
     for k in range(len(covariances)):
-        for i in range(1, pending.shape[1]):
-            for j in range(i):
-                own, other = -load(pending[k], i), load(pending[k], j)
-                settled(covariances[k], pair_at(i, j), load(kept, k) > 0.0, own, other)
+        sweep(covariances[k], pending[k], z, gain)
 
 
 @saved("kalman_filters")
@@ -69,9 +108,8 @@ class KalmanFilters(NamedTuple):
     covariance: Array  # (outputs, entries, lanes)
     z: Array  # the row being learned, after a leading 1
     gain: Array  # covariance @ z, per output, for the correlated weights
-    # Off the diagonal, the true covariance is covariance * kept - pending pending'. That is applied while
+    # Off the diagonal, the true covariance is covariance - pending pending'. That is applied while
     # the next row reads the matrix anyway, which halves the traffic to memory.
-    kept: Array
     pending: Array
     begun: Array  # per output, 1 once it has learned
     shared: Ints  # 1 once all outputs use the first one's covariance
@@ -84,7 +122,7 @@ class KalmanFilters(NamedTuple):
         covariance[:, 0] = LEVEL_PRIOR
         weights = np.zeros((outputs, size, WIDTH))
         gain, pending = np.zeros((2, outputs, min(size, CORRELATED), WIDTH))
-        z, kept, begun = np.zeros(size), np.ones((outputs, WIDTH)), np.zeros(outputs)
+        z, begun = np.zeros(size), np.zeros(outputs)
         z[0] = 1.0
         settings = prior, drift, level_drift, loosest
         return KalmanFilters(
@@ -94,21 +132,19 @@ class KalmanFilters(NamedTuple):
             covariance,
             z,
             gain,
-            kept,
             pending,
             begun,
             np.zeros(1, np.int64),
         )
 
     def settle(self) -> None:
-        stale = np.flatnonzero(self.pending.any(axis=(1, 2, 3)) | (self.kept == 0).any(axis=(1, 2)))
+        stale = np.flatnonzero(self.pending.any(axis=(1, 2, 3)))
         for keys in np.array_split(stale, self.covariance.nbytes // SETTLED_BYTES + 1) if len(stale) else ():
-            copies = [
-                np.ascontiguousarray(array[keys]) for array in (self.covariance, self.kept, self.pending)
-            ]
+            copies = [np.ascontiguousarray(array[keys]) for array in (self.covariance, self.pending)]
             by_output = [array.reshape(-1, *array.shape[2:]) for array in copies]
-            compiled(_settle, *by_output)(*by_output)
-            self.covariance[keys], self.kept[keys], self.pending[keys] = copies[0], 1.0, 0.0
+            scratch = np.zeros(self.pending.shape[2]), np.zeros(self.pending.shape[2:])
+            compiled(_settle, *by_output, *scratch)(*by_output, *scratch)
+            self.covariance[keys], self.pending[keys] = copies[0], 0.0
 
     def state(self) -> State:
         return {
@@ -183,7 +219,7 @@ class KalmanFilters(NamedTuple):
                     store(weights, j, fma(load(covariance, pair_at(i, j)), step, load(weights, j)))
 
     def has_pending(self, output: int) -> bool:
-        size = 1.0 - load(self.kept, output)
+        size = spread(0.0)
         for i in range(self.pending.shape[1]):
             size = size + abs(load(self.pending[output], i))
         return total(size) > 0
@@ -194,33 +230,7 @@ class KalmanFilters(NamedTuple):
         return load(self.covariance[output], variance_at(i)) * self.z[i]
 
     def apply_pending(self, output: int) -> None:
-        """Bring the covariance up to date, and find the gain of the correlated weights."""
-        covariance, z, gain = self.covariance[output], self.z, self.gain[output]
-        pending, kept, correlated = self.pending[output], load(self.kept, output) > 0.0, len(gain)
-        for i in range(correlated):
-            store(gain, i, load(covariance, variance_at(i)) * z[i])
-        # Two rows at a time share their loads, and give the processor two sums to interleave.
-        for i in range(1, correlated, 2):
-            k = i + 1
-            row_i, minus_i, zi, sum_i = pair_at(i, 0), -load(pending, i), z[i], load(gain, i)
-            if k == correlated:
-                for j in range(i):
-                    a = settled(covariance, row_i + j, kept, minus_i, load(pending, j))
-                    sum_i = fma(a, z[j], sum_i)
-                    store(gain, j, fma(a, zi, load(gain, j)))
-                store(gain, i, sum_i)
-                break
-            row_k, minus_k, zk, sum_k = pair_at(k, 0), -load(pending, k), z[k], load(gain, k)
-            for j in range(i):
-                pending_j, zj = load(pending, j), z[j]
-                a = settled(covariance, row_i + j, kept, minus_i, pending_j)
-                b = settled(covariance, row_k + j, kept, minus_k, pending_j)
-                sum_i, sum_k = fma(a, zj, sum_i), fma(b, zj, sum_k)
-                store(gain, j, fma(b, zk, fma(a, zi, load(gain, j))))
-            b = settled(covariance, row_k + i, kept, minus_k, -minus_i)
-            store(gain, i, fma(b, zk, sum_i))
-            store(gain, k, fma(b, zi, sum_k))
-        store(self.kept, output, spread(1.0))
+        sweep(self.covariance[output], self.pending[output], self.z, self.gain[output])
 
     def fit(self, output: int) -> tuple[Lanes, Lanes]:
         """Each filter's prediction for the row being learned, and its variance. Once before `correct`."""
@@ -271,17 +281,15 @@ class KalmanFilters(NamedTuple):
 
     def restart(self, lane: int, mixture: Lanes) -> None:
         """Start a lane afresh, from a weighted mean of the lanes' weights."""
-        others = where(only(lane), 0.0, 1.0)
-        stays = others > 0.0
         for output in range(len(self.weights)):
             weights = self.weights[output]
             for i in range(len(self.z)):
-                store(weights, i, where(stays, load(weights, i), total(load(weights, i) * mixture)))
+                weights[i, lane] = total(load(weights, i) * mixture)
         for output in range(self.covariances()):
             covariance, pending = self.covariance[output], self.pending[output]
-            store(self.kept, output, load(self.kept, output) * others)
+            for entry in range(variance_at(len(pending) - 1)):
+                covariance[entry, lane] = 0.0
+            for i in range(len(pending)):
+                pending[i, lane] = 0.0
             for i in range(len(self.z)):
-                prior = load(self.prior, 0) if i else spread(LEVEL_PRIOR)
-                store(covariance, variance_at(i), where(stays, load(covariance, variance_at(i)), prior))
-                if i < CORRELATED:
-                    store(pending, i, load(pending, i) * others)
+                covariance[variance_at(i), lane] = self.prior[lane] if i else LEVEL_PRIOR
