@@ -14,11 +14,10 @@ from numpy.testing import assert_allclose
 
 import driftline
 from driftline._base.typing import Array
-from driftline.jit import cache, compiled, lanes, part, pinnable, pinned
+from driftline.jit import cache, compiled, lanes, part, pinned
 from driftline.state.tree import ALIGNMENT, Packed, arrays, transplant
 
 
-@pinnable
 @part
 class Grid(NamedTuple):
     scale: float
@@ -38,6 +37,16 @@ def test_a_pinned_part_reads_as_the_part_itself():
     kernel = compiled(scaled_sum, grid)
     assert isinstance(pinned(grid), bytes)
     assert kernel(pinned(grid)) == kernel(grid) == scaled_sum(grid) == 6
+
+
+def taken_apart(grids):
+    scale, cells, _ = grids[1]
+    return scale * cells[grids[0][-1], 0]
+
+
+def test_a_part_is_still_a_tuple_in_compiled_code():
+    grids = Grid(1.0, np.zeros((1, 1)), 1), Grid(0.5, np.arange(6.0).reshape(2, 3), 0)
+    assert compiled(taken_apart, grids)(grids) == taken_apart(grids) == 1.5
 
 
 def test_reference_counting_is_really_off():

@@ -18,11 +18,11 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl, unbox
+from numba.extending import overload_method, register_jitable, register_model, typeof_impl
 
 from driftline.jit.cache import ADVICE, KernelCache, source_digest
-from driftline.jit.pinning import native_bytes, unbox_part
-from driftline.jit.pipeline import CalleePipeline
+from driftline.jit.pipeline import CalleePipeline, KernelPipeline
+from driftline.jit.references import PartModel, PartType, native_bytes
 
 Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")
@@ -48,14 +48,8 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**_CALLEE_OPTIONS)(function))
 
 
-def pinnable(cls: Class) -> Class:
-    """Let kernels take `pinned` stand-ins for this part."""
-    unbox(cast(Any, cls)._Type)(unbox_part)
-    return cls
-
-
 def pinned(value: Value) -> Value:
-    """A stand-in for a `pinnable` part, for kernels only. The caller keeps the part itself alive."""
+    """A stand-in for a part, which kernels take at no cost. The caller keeps the part itself alive."""
     try:
         return cast(Value, native_bytes(value)) if _compilable(value) else value
     except KeyError:  # a field narrower than a word
@@ -65,14 +59,13 @@ def pinned(value: Value) -> Value:
 def part(cls: Class) -> Class:
     """Give a NamedTuple its own Numba type, whose methods are the class's public methods."""
 
-    class Type(numba.types.NamedTuple):
-        def __bool__(self) -> bool:
-            return True  # else Numba drops `self` when there are no fields
+    class Type(PartType):
+        pass
 
     # The disk cache pickles the type by name.
     Type.__module__, Type.__qualname__ = cls.__module__, f"{cls.__qualname__}._Type"
     cast(Any, cls)._Type = Type
-    register_model(Type)(models.TupleModel)
+    register_model(Type)(PartModel)
     typeof_impl.register(cls, lambda value, c: cast(Any, Type)([typeof_impl(v, c) for v in value], cls))
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and not name.startswith("_"):
@@ -125,7 +118,7 @@ def _specialise(kernel: FunctionType, example: tuple[object, ...]) -> Any:
     ours = all(module.startswith("driftline.") for module in modules)
 
     clone = FunctionType(kernel.__code__, kernel.__globals__)
-    dispatcher = numba.njit(**_OPTIONS, nogil=True)(clone)
+    dispatcher = numba.njit(**_OPTIONS, nogil=True, pipeline_class=KernelPipeline)(clone)
     message = "Compiling for this machine; later runs start at once."
     if ours and Path(__file__).is_file():  # a zipped or frozen program has no source to watch
         # The cache knows a kernel by its name, so the name carries every source.

@@ -1,7 +1,8 @@
-"""Numba's compiler pipeline, adjusted for functions that are only ever inlined into a kernel."""
+"""Numba's compiler pipeline, adjusted for kernels into which every callee is inlined."""
 
-from typing import Any
+from typing import Any, ClassVar
 
+from llvmlite import binding as llvm
 from numba import _dynfunc
 from numba.core import codegen
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
@@ -24,7 +25,14 @@ class _InferenceAllowingViews(NopythonTypeInference):
             state.targetctx = context
 
 
-class _UnoptimisedLibrary(codegen.JITCodeLibrary):
+class _Library(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+
+class _CalleeLibrary(_Library):
+    """Numba would optimise a callee and make machine code of it, at every level of nesting, for nothing."""
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -33,15 +41,27 @@ class _UnoptimisedLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _LoweringForInlining(NativeLowering):
-    """Numba would optimise a callee and make machine code of it, at every level of nesting, for nothing."""
+class _KernelLibrary(_Library):
+    """Inlines everything, then optimises once. Unrolling loops would double the time, and gain nothing."""
 
-    _name = "driftline_lowering"
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization, options.loop_unrolling = True, False
+        inliner = llvm.create_new_module_pass_manager()
+        inliner.add_always_inliner_pass()
+        inliner.add_global_dead_code_eliminate_pass()
+        inliner.run(self._final_module, llvm.create_pass_builder(self.codegen._tm, options))
+        builder = llvm.create_pass_builder(self.codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _CalleeLowering(NativeLowering):
+    _name = "driftline_callee_lowering"
 
     def run_pass(self, state: Any) -> bool:
         context = state.targetctx
-        state.library = _UnoptimisedLibrary(context.codegen(), state.func_id.func_qualname)
+        state.library = _CalleeLibrary(context.codegen(), state.func_id.func_qualname)
         state.targetctx = context.subtarget(get_executable=_never_called)
         try:
             return super().run_pass(state)
@@ -55,12 +75,29 @@ def _never_called(library: Any, function: Any, environment: Any) -> Any:
     return _dynfunc.make_function(function.lookup_module(), function.qualname, "", 0, environment, (library,))
 
 
-_REPLACED = {NopythonTypeInference: _InferenceAllowingViews, NativeLowering: _LoweringForInlining}
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _KernelLowering(NativeLowering):
+    _name = "driftline_kernel_lowering"
+
+    def run_pass(self, state: Any) -> bool:
+        state.library = _KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().run_pass(state)
 
 
-class CalleePipeline(CompilerBase):
+class _Pipeline(CompilerBase):
+    replaced: ClassVar[dict[type, type]]
+
     def define_pipelines(self) -> list[Any]:
         manager = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [(_REPLACED.get(step, step), description) for step, description in manager.passes]
+        manager.passes = [(self.replaced.get(step, step), about) for step, about in manager.passes]
         manager.finalize()
         return [manager]
+
+
+class CalleePipeline(_Pipeline):
+    replaced: ClassVar = {NopythonTypeInference: _InferenceAllowingViews, NativeLowering: _CalleeLowering}
+
+
+class KernelPipeline(_Pipeline):
+    replaced: ClassVar = {NativeLowering: _KernelLowering}

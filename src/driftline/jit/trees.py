@@ -11,6 +11,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, overload, type_callable
 
 from driftline.jit.parts import _CALLEE_OPTIONS
+from driftline.jit.references import PartType, leaves, reserve
 
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,7 +34,10 @@ def optional(default: Function) -> Function:
 
 
 def row_of(tree: Tree, row: int) -> Tree:
-    """The same tree, with each array replaced by a view of one of its rows."""
+    """The same tree, with each array replaced by a view of one of its rows.
+
+    In compiled code it lives in the caller's frame, and may not be returned.
+    """
     if isinstance(tree, tuple):
         return tree._make([row_of(field, row) for field in tree])  # type: ignore[attr-defined]
     return tree[row] if isinstance(tree, np.ndarray) else tree
@@ -49,7 +53,7 @@ def copy_into(target: Tree, source: Tree) -> None:
 
 
 def _row_type(kind: Any) -> Any:
-    if isinstance(kind, types.BaseNamedTuple):
+    if isinstance(kind, PartType):
         return type(kind)([_row_type(field) for field in kind], kind.instance_class)
     return kind.copy(ndim=kind.ndim - 1) if isinstance(kind, types.Array) else kind
 
@@ -58,31 +62,28 @@ type_callable(row_of)(lambda context: lambda tree, row: _row_type(tree))
 type_callable(copy_into)(lambda context: lambda target, source: types.none if target == source else None)
 
 
-@lower_builtin(row_of, types.BaseNamedTuple, types.Integer)
+@lower_builtin(row_of, PartType, types.Integer)
 def _lower_row_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     row = context.cast(builder, values[1], signature.args[1], types.intp)
-
-    def visit(kind: Any, value: Any) -> Any:
-        if isinstance(kind, types.BaseNamedTuple):
-            fields = map(visit, kind, cgutils.unpack_tuple(builder, value, len(kind)))
-            return context.make_tuple(builder, _row_type(kind), list(fields))
+    result = reserve(context, builder, signature.return_type)
+    sources, targets = (
+        leaves(builder, signature.args[0], values[0]),
+        leaves(builder, signature.return_type, result),
+    )
+    for (kind, source), (row_kind, target) in zip(sources, targets):
+        value = builder.load(source)
         if isinstance(kind, types.Array):
-            index = context.get_function(operator.getitem, _row_type(kind)(kind, types.intp))
-            return index(builder, (value, row))
-        return value
-
-    return visit(signature.args[0], values[0])
+            value = context.get_function(operator.getitem, row_kind(kind, types.intp))(builder, (value, row))
+        builder.store(value, target)
+    return result
 
 
-@lower_builtin(copy_into, types.BaseNamedTuple, types.BaseNamedTuple)
+@lower_builtin(copy_into, PartType, PartType)
 def _lower_copy_into(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    def visit(kind: Any, *pair: Any) -> None:
-        if isinstance(kind, types.BaseNamedTuple):
-            for fields in zip(kind, *(cgutils.unpack_tuple(builder, value, len(kind)) for value in pair)):
-                visit(*fields)
-        elif isinstance(kind, types.Array):
-            target, source = (context.make_array(kind)(context, builder, value) for value in pair)
+    for (kind, to), (_, since) in zip(*(leaves(builder, signature.args[0], value) for value in values)):
+        if isinstance(kind, types.Array):
+            target, source = (
+                context.make_array(kind)(context, builder, builder.load(at)) for at in (to, since)
+            )
             cgutils.raw_memcpy(builder, target.data, source.data, target.nitems, target.itemsize)
-
-    visit(signature.args[0], *values)
     return context.get_dummy_value()

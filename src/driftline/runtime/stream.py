@@ -8,7 +8,7 @@ import numpy as np
 from driftline._base.typing import HUGE, Array, Ints
 from driftline.cores.protocols import Core
 from driftline.cores.tickets import Tickets, TicketView
-from driftline.jit import part, pinnable
+from driftline.jit import part
 from driftline.state.codec import Roles, State, saved
 from driftline.state.tree import arrays, mapped, scalars
 
@@ -17,7 +17,6 @@ FORECAST, ADVANCE = 1, 2  # flags
 
 
 @saved("stream")
-@pinnable
 @part
 class Stream(NamedTuple):
     """A core, and the rows whose labels it may not see yet."""
@@ -93,7 +92,6 @@ def teaching_weights(y: Array, weights: Array) -> Array:
     return np.where((np.abs(y) < HUGE) & (weights > LIGHTEST), np.minimum(weights, HEAVIEST), 0.0)
 
 
-@pinnable
 @part
 class Pass(NamedTuple):
     """For each row of X, take the `steps`: FORECAST it into `out`, and ADVANCE with its label."""

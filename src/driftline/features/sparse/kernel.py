@@ -11,13 +11,12 @@ from driftline.features.sparse.labels import learn, outputs_of
 from driftline.features.sparse.memory import PAIRS, Key, Memory
 from driftline.features.sparse.slots import open_slots, slots_needed, write_features
 from driftline.features.sparse.terms import fetch_tokens, list_terms, observe_numbers, review_pairs
-from driftline.jit import inline, part, pinnable
+from driftline.jit import inline, part
 
 DONE, NEEDS_ARENA, NEEDS_SLOTS = range(3)
 PREDICT, OPEN_SLOTS, ADVANCE = range(3)  # each mode does what the one before does, and more
 
 
-@pinnable
 @part
 class Work(NamedTuple):
     """Rows, and for each of some keys the stretch of `order` that lists its own."""

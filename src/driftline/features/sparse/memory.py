@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline._base.typing import Ints
-from driftline.jit import part, pinnable
+from driftline.jit import part
 from driftline.state.tree import scalars
 
 PAIRS = 8  # of columns, in use at a time
@@ -99,7 +99,6 @@ class Scratch(NamedTuple):
         )
 
 
-@pinnable
 @part
 class Memory(NamedTuple):
     arena: np.ndarray
