@@ -141,9 +141,9 @@ class KalmanFilters(NamedTuple):
         stale = np.flatnonzero(self.pending.any(axis=(1, 2, 3)))
         for keys in np.array_split(stale, self.covariance.nbytes // SETTLED_BYTES + 1) if len(stale) else ():
             copies = [np.ascontiguousarray(array[keys]) for array in (self.covariance, self.pending)]
-            by_output = [array.reshape(-1, *array.shape[2:]) for array in copies]
-            scratch = np.zeros(self.pending.shape[2]), np.zeros(self.pending.shape[2:])
-            compiled(_settle, *by_output, *scratch)(*by_output, *scratch)
+            covariances, pending = (array.reshape(-1, *array.shape[2:]) for array in copies)
+            arguments = covariances, pending, np.zeros(pending.shape[1]), np.zeros(pending.shape[1:])
+            compiled(_settle, *arguments)(*arguments)
             self.covariance[keys], self.pending[keys] = copies[0], 0.0
 
     def state(self) -> State:
