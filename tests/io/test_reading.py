@@ -175,7 +175,7 @@ ADVISED = {
     "json columns": (TABLE.to_pandas().to_json(date_format="iso"), "orient='records'", None),
     "json under a comment": ("// today\n" + TABLE.write_ndjson(), "JSON from line 2", None),
     "json cut short": (TABLE.write_ndjson()[:-9], "line 60 is not a JSON object", None),
-    "json array cut short": (TABLE.write_json()[:-9], "line 1 is not valid JSON", None),
+    "json array cut short": (TABLE.write_json()[:-9], "not valid JSON.*line 1", None),
     "two currencies": (lines("when,sales", "1,$5", "2,$6", "3,€7"), "line 4.*'€7'.*not in '\\$'", None),
     "a scale on some": (lines("when,sales", "1,950", "2,980", "3,1.2k"), "line 4.*not a number", None),
     "percent on most": (lines("when,sales", "1,5%", "2,6%", "3,7"), "line 4.*not in '%'", None),

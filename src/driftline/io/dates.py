@@ -70,6 +70,8 @@ def parse_dates(text: pl.Series, style: str) -> pl.Series:
 
 def _fraction_widths(form: str) -> list[str]:
     """Polars' bare %f counts nanoseconds. It reads a fraction after a point, or one of a stated width."""
+    if "%.f" in form:  # which is optional, and makes the parser seven times as slow
+        return [form.replace("%.f", ""), form]
     if "%f" not in re.findall(_CODE, form):
         return [form]
     return [form.replace("%f", f"%{digits}f") for digits in (3, 6, 9)]

@@ -17,30 +17,30 @@ from driftline.io.sheet import HEADER_SEARCH, Reading, Sheet
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE))
 
 
-def delimited_sheets(blocks: Iterator[str], source: str, reading: Reading, live: bool) -> Iterator[Sheet]:
-    head = ""
+def delimited_sheets(blocks: Iterator[bytes], source: str, reading: Reading, live: bool) -> Iterator[Sheet]:
+    head = b""
     for block in blocks:
         head += block
-        if head.strip().count("\n") >= (1 if live else 2 * HEADER_SEARCH):
+        if head.strip().count(b"\n") >= (1 if live else 2 * HEADER_SEARCH):
             break
-    lines = head.split("\n", 2 * HEADER_SEARCH)
-    layout = find_layout(lines[:-1], reading.wanted, source)
+    lines = head.split(b"\n", 2 * HEADER_SEARCH)
+    layout = find_layout([line.decode() for line in lines[:-1]], reading.wanted, source)
     parser = _Parser(layout, source, reading, live)
-    body = chain(["\n".join(lines[layout.header + 1 :])], blocks)
+    body = chain([b"\n".join(lines[layout.header + 1 :])], blocks)
     for text in _without_footer(body, reading.footer) if reading.footer else body:
         if text:
             yield parser.parse(text)
     parser.finish()
 
 
-def _without_footer(blocks: Iterator[str], rows: int) -> Iterator[str]:
-    held = ""
+def _without_footer(blocks: Iterator[bytes], rows: int) -> Iterator[bytes]:
+    held = b""
     for block in blocks:
         text = held + block
         cut, left = len(text), rows
         while left and cut:
-            end, cut = cut, text.rfind("\n", 0, cut - 1) + 1
-            left -= bool(text[cut:end].strip(',;\t|" \n'))
+            end, cut = cut, text.rfind(b"\n", 0, cut - 1) + 1
+            left -= bool(text[cut:end].strip(b',;\t|" \n'))
         held = text[cut:]
         yield text[:cut]
 
@@ -52,17 +52,17 @@ class _Parser:
             if name.startswith("^") and name.endswith("$"):  # Polars would take it for a pattern
                 raise InputError(f"{source}: a column's name cannot look like ^...$. Rename {name!r}.")
         self.line = layout.header + 2  # the number of the next line to parse
-        self.unfinished = ""  # a row whose quoted cell goes on in the next block
+        self.unfinished = b""  # a row whose quoted cell goes on in the next block
         self.remarks: list[int] = []  # lines of prose, which are a footer if no row follows
         self.typed = True  # until a number column turns out to hold something else
 
-    def parse(self, text: str) -> Sheet:
+    def parse(self, text: bytes) -> Sheet:
         rows = find_rows(self.unfinished + text, self.layout.separator)
         data = rows.data
         lines, keep = self.line + rows.lines[:-1], np.ones(len(rows.fields), bool)
         self.line += int(rows.lines[-1])
-        self.unfinished = data[rows.starts[-1] :].decode()
-        if len(self.unfinished) > limits.LINE:
+        self.unfinished = data[rows.starts[-1] :]
+        if len(self.unfinished.decode()) > limits.LINE:
             raise self._open_quote(self.line)
 
         for row in self._doubtful(rows.fields != len(self.layout.names)):

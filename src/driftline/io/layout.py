@@ -10,6 +10,7 @@ from driftline.io.sheet import HEADER_SEARCH, column_names, header_score, no_col
 from driftline.io.text import NAME_ENCODING
 
 SEPARATORS = ",;\t| "
+BELOW = 20  # lines that show whether the one above them is as wide as the table
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,11 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str], source: str) -> Lay
     """The header is the line that names the wanted columns, and the separator is the one that reveals it."""
     scores = {}
     for separator in SEPARATORS:
-        rows = [split(line, separator) for line in lines[: 2 * HEADER_SEARCH]]
+        rows = [split(line, separator) for line in lines[: HEADER_SEARCH + BELOW]]
+        widths = list(map(_width, rows))
         for index, cells in enumerate(rows[:HEADER_SEARCH]):
             matches, filled = header_score(cells, wanted)
-            fits = _usual_width(rows[index + 1 :], len(cells)) - len(cells) in (0, 1)
+            fits = _usual(widths[index + 1 :], len(cells)) - len(cells) in (0, 1)
             # Any sentence splits at its spaces, so they count only if the rows below agree.
             if separator != " " or (fits and not set(lines[index]) & set(SEPARATORS.strip(" "))):
                 scores[separator, index] = (matches, filled > 1 and fits, filled)
@@ -46,7 +48,7 @@ def find_layout(lines: Sequence[str], wanted: Sequence[str], source: str) -> Lay
 
     below = [split(line, separator) for line in lines[index + 1 : index + HEADER_SEARCH]]
     longer = [cells for cells in below if len(cells) == len(header) + 1]
-    if len(header) > 1 and _usual_width(below, 0) == len(header) + 1:
+    if len(header) > 1 and _usual(list(map(_width, below)), 0) == len(header) + 1:
         # Either the rows end in a separator, or they start with a name, as R writes them.
         if not any(cells[-1].strip() for cells in longer):
             return Layout(separator, index, column_names([*header, ""], source), len(header))
@@ -69,13 +71,18 @@ def split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _usual_width(rows: Sequence[list[str]], default: int) -> int:
-    widths = Counter(len(cells) for cells in rows[:20] if any(cells) and not is_remark(cells))
-    return widths.most_common(1)[0][0] if widths else default
+def _width(cells: list[str]) -> int:
+    """0 for what is no row."""
+    return len(cells) if any(cells) and not is_remark(cells) else 0
+
+
+def _usual(widths: Sequence[int], default: int) -> int:
+    counts = Counter(filter(None, widths[:BELOW]))
+    return max(counts, key=counts.__getitem__, default=default)
 
 
 def is_remark(cells: Sequence[str]) -> bool:
     """Whether a row is prose, such as a comment or a copyright line."""
     first = cells[0].strip()
-    alone = not any(cell.strip() for cell in cells[1:])
-    return alone and (first.startswith("#") or (" " in first and not first[0].isdigit()))
+    prose = first.startswith("#") or (" " in first and not first[0].isdigit())
+    return prose and not any(map(str.strip, cells[1:]))

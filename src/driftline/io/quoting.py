@@ -18,18 +18,18 @@ class Rows(NamedTuple):
     fields: Ints
 
 
-def find_rows(text: str, separator: str) -> Rows:
+def find_rows(text: bytes, separator: str) -> Rows:
     """The rows of text that ends in a newline, perhaps inside quotes.
 
-    >>> rows = find_rows('5" nail, "a, b"\\n', ",")
+    >>> rows = find_rows(b'5" nail, "a, b"\\n', ",")
     >>> rows.data, rows.fields
     (b'"5"" nail","a, b"\\n', array([2]))
     """
-    if separator == " " and (text[:1] == " " or any(gap in text for gap in ("  ", " \n", "\n "))):
-        spare = r'((?<![^ \n])"(?:[^"]|"")*+(?:"|\Z))|^ +| +$|( ) +'
-        text = re.sub(spare, r"\1\2", text, flags=re.MULTILINE)
-    rows, regular = _scan(text.encode(), separator)
-    return rows if regular else _scan(_requoted(text, separator).encode(), separator)[0]
+    if separator == " " and (text[:1] == b" " or any(gap in text for gap in (b"  ", b" \n", b"\n "))):
+        spare = rb'((?<![^ \n])"(?:[^"]|"")*+(?:"|\Z))|^ +| +$|( ) +'
+        text = re.sub(spare, rb"\1\2", text, flags=re.MULTILINE)
+    rows, regular = _scan(text, separator)
+    return rows if regular else _scan(_requoted(text.decode(), separator).encode(), separator)[0]
 
 
 def _requoted(text: str, separator: str) -> str:

@@ -1,10 +1,10 @@
 """JSON records, one on each line or all in one array."""
 
-import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import islice
 from typing import Any
 
+import jiter
 import numpy as np
 import polars as pl
 
@@ -15,18 +15,16 @@ from driftline.io.names import fold
 from driftline.io.sheet import Sheet, column_names
 from driftline.io.typed import typed_column
 
+Record = dict[str, Any]
+AT_ONCE = 500  # records, which stay in the processor's cache while they become columns
 _FORMS = "JSON is read as one object on each line, or as one array of objects (pandas' orient='records')."
 
 
-def line_sheets(blocks: Iterator[str], source: str, live: bool) -> Iterator[Sheet]:
+def line_sheets(blocks: Iterator[bytes], source: str, live: bool) -> Iterator[Sheet]:
     line = 1
     for text in blocks:
-        rows = [row.strip() or "{}" for row in text.split("\n")[:-1]]
-        records = _objects(f"[{','.join(rows)}]")  # one call is twice as fast as one for each line
-        if records is None or len(records) != len(rows):
-            fault = next(at for at, row in enumerate(rows) if len(_objects(f"[{row}]") or ()) != 1)
-            raise InputError(f"{source}, line {line + fault} is not a JSON object. {_FORMS}")
-        frame = _frame(records, source)
+        rows = text.split(b"\n")[:-1]
+        frame = _frame(_records(rows, source, line), source)
         nested = [cells.name for cells in frame if cells.dtype == pl.List]
         if line == len(rows) == 1 and nested and (nested == frame.columns or "data" in nested) and not live:
             raise InputError(f"{source} holds its whole table in one JSON object. {_FORMS}")
@@ -44,39 +42,50 @@ def array_sheets(texts: Iterator[str], source: str) -> Iterator[Sheet]:
         if (size := size + len(text)) > limits.JSON_ARRAY:
             raise InputError(f"{source} is a JSON array past the limit of 256 MB. Save it as JSON Lines.")
     try:
-        records = json.loads("".join(parts))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{source}, line {error.lineno} is not valid JSON: {error.msg}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not readable JSON: {error}.") from None
+        records = jiter.from_json("".join(parts).encode())
+    except ValueError as error:
+        raise InputError(f"{source} is not valid JSON: {error}.") from None
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"{source}, record {number} is not a JSON object. {_FORMS}")
-    frame = _frame(records, source)
+    frame = _frame(iter(records), source)
     yield from in_parts(Sheet(frame, 1 + np.arange(frame.height), source, "record", sparse=True))
 
 
-def _objects(array: str) -> list[dict[str, Any]] | None:
-    try:
-        records = json.loads(array)
-    except (ValueError, RecursionError):
-        return None
-    return records if set(map(type, records)) == {dict} else None
+def _records(rows: list[bytes], source: str, first: int) -> Iterator[Record]:
+    for line, row in enumerate(rows, first):
+        try:
+            record = jiter.from_json(row)
+        except ValueError:
+            record = None if row.strip() else {}
+        if not isinstance(record, dict):
+            raise InputError(f"{source}, line {line} is not a JSON object. {_FORMS}")
+        yield record
 
 
-def _frame(records: list[dict[str, Any]], source: str) -> pl.DataFrame:
+def _frame(records: Iterator[Record], source: str) -> pl.DataFrame:
     """A column for each field. Fields that are spelled alike and never share a record are one."""
-    columns: dict[str, list[Any]] = {}
+    columns = _columns(records, source)
     first: dict[str, str] = {}
-    for name in dict.fromkeys(chain.from_iterable(records)):
-        if len(columns) > limits.FIELDS:
-            raise InputError(f"{source} has more fields than the limit of {limits.FIELDS:,}.")
-        values, twin = [record.get(name) for record in records], first.setdefault(fold(name), name)
+    for name, values in list(columns.items()):
+        twin = first.setdefault(fold(name), name)
         if twin != name and all(a is None or b is None for a, b in zip(columns[twin], values)):
-            columns[twin] = [b if a is None else a for a, b in zip(columns[twin], values)]
-        else:
-            columns[name] = values
-    try:
-        return pl.DataFrame(list(map(typed_column, column_names(columns, source), columns.values())))
-    except UnicodeError:
-        raise InputError(f"{source} has a \\u escape that is half of a character. Mend it.") from None
+            columns[twin] = [b if a is None else a for a, b in zip(columns[twin], columns.pop(name))]
+    return pl.DataFrame(list(map(typed_column, column_names(columns, source), columns.values())))
+
+
+def _columns(records: Iterator[Record], source: str) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    fields: Record = {}
+    height = 0
+    while some := list(islice(records, AT_ONCE)):
+        for record in some:
+            fields |= record
+        if len(fields) > limits.FIELDS:
+            raise InputError(f"{source} has more fields than the limit of {limits.FIELDS:,}.")
+        for name in fields:
+            if name not in columns:
+                columns[name] = [None] * height
+            columns[name] += [record.get(name) for record in some]
+        height += len(some)
+    return columns

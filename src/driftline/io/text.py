@@ -88,7 +88,7 @@ def decoded(chunks: Iterator[bytes], source: str, reading: Reading) -> Iterator[
                     reading.notes.append(f"{source}: read as {encoding}. If it is not, pass `encoding`.")
             text = newlines.decode(codec.decode(data))
             yield text.removeprefix("\ufeff") if line == 1 else text
-            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            line += _newlines(data)
         yield newlines.decode(codec.decode(b"", final=True), final=True)
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
@@ -107,8 +107,8 @@ def _encoding_of(data: bytes) -> str:
     return ENCODINGS[match.encoding if match else "utf_8"]
 
 
-def line_blocks(texts: Iterator[str], source: str) -> Iterator[str]:
-    """The text in blocks that each end in a newline."""
+def line_blocks(texts: Iterator[str], source: str) -> Iterator[bytes]:
+    """The text as UTF-8, which is what the parsers take, in blocks that each end in a newline."""
     rest, line = "", 1
     for text in texts:
         text = rest + text
@@ -116,10 +116,15 @@ def line_blocks(texts: Iterator[str], source: str) -> Iterator[str]:
         end = text.rfind("\n") + 1
         rest = text[end:]
         if end:
-            yield text[:end]
-            line += text.count("\n")
+            yield (block := text[:end].encode())
+            line += _newlines(block)
     if rest:
-        yield rest + "\n"
+        yield rest.encode() + b"\n"
+
+
+def _newlines(data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _check_line_lengths(text: str, source: str, line: int) -> None:

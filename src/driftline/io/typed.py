@@ -28,8 +28,10 @@ def typed_column(name: str, values: Sequence[Any]) -> pl.Series:
         return pl.Series(name, values)
     if types <= {int, float}:
         numbers = pl.Series(name, values, pl.Float64, strict=False)
-        exact = int not in types or not (numbers.abs() >= _EXACT).any()
-        if exact and numbers.null_count() == values.count(None):
+        if int not in types:
+            return numbers
+        overflowed = numbers.has_nulls() and numbers.null_count() > values.count(None)
+        if not (overflowed or (numbers.abs() >= _EXACT).any()):
             return numbers if float in types else numbers.cast(pl.Int64)
     dated = all(issubclass(kind, date) for kind in types)
     if dated and not any(getattr(value, "tzinfo", None) for value in values):
