@@ -7,6 +7,8 @@ ignores one that has always been missing, so a row's own label cannot move its p
 
 import math
 
+import numpy as np
+
 from driftline._base.typing import Array
 from driftline.features.sparse.labels import outputs_of
 from driftline.features.sparse.memory import FEW, FIRST_COLUMN, FIRST_PAIR, PAIRS, Key, Scratch
@@ -25,9 +27,16 @@ def slots_needed(key: Key, scratch: Scratch) -> int:
     needed = key.past[0]["slots"] + 2 + min(outputs_of(key), MOST_CLASS_SLOTS) - key.past[0]["class_slots"]
     for j in range(len(key.columns)):
         column = key.columns[j]
-        if scratch.values[j]["term"] >= 0 and column["distinct"] <= FEW:
+        if scratch.values[j]["term"] >= 0 and _earns_flags(column, column["texts"] + 1):
             needed += 1 + column["distinct"] - column["flags"]
     return needed
+
+
+@inline
+def _earns_flags(column: np.void, texts: int) -> bool:
+    """A flag costs time for ever, so a column that may have many values must first show that it has few."""
+    distinct = column["distinct"]
+    return distinct <= FEW and (not column["has_effect"] or texts * PROOF >= distinct * (PROOF + distinct))
 
 
 @inline
@@ -58,7 +67,6 @@ def open_slots(key: Key, scratch: Scratch) -> None:
 
 @inline
 def _note_value(key: Key, j: int, value: int, is_code: int) -> None:
-    """A flag costs time for ever, so a column that may have many values must first show that it has few."""
     past, column, known = key.past[0], key.columns[j], key.known[j]
     place = 0
     while place < column["distinct"] and known[place] != value:
@@ -74,7 +82,7 @@ def _note_value(key: Key, j: int, value: int, is_code: int) -> None:
         if not past["has_recent"]:
             past["has_recent"] = 1
             _open(key, RECENT_ERRORS, 0, 0)
-    elif not column["has_effect"] or column["texts"] * PROOF >= distinct * (PROOF + distinct):
+    elif _earns_flags(column, column["texts"]):
         while column["flags"] < distinct:
             _open(key, FLAG, j, known[column["flags"]])
             column["flags"] += 1
