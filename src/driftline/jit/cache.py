@@ -14,6 +14,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.environment import Environment
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from driftline._base.files import replacing
@@ -33,6 +35,11 @@ class KernelCache(FunctionCache):
     def __init__(self, kernel: FunctionType) -> None:
         super().__init__(kernel)
         self._cache_file = _CheckedFiles(Path(self.cache_path), self._impl.filename_base)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it can compile, which takes ten times as long as loading."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         try:
@@ -55,8 +62,8 @@ class _CheckedFiles:
         checksum, entry = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         return pickle.loads(entry) if hashlib.sha256(entry).digest() == checksum else None
 
-    def save(self, key: object, result: object) -> None:
-        entry = dumps(result)
+    def save(self, key: object, result: tuple[object, ...]) -> None:
+        entry = dumps(tuple(map(_without_environments, result)))
         with replacing(self._path(key)) as draft:
             draft.write_bytes(hashlib.sha256(entry).digest() + entry)
 
@@ -64,6 +71,13 @@ class _CheckedFiles:
         """Numba's key holds the signature, the processor and the kernel's bytecode."""
         digest = hashlib.sha256(repr((key, numba.__version__)).encode())
         return self.folder / f"{self.kernel}.{digest.hexdigest()[:16]}.nbc"
+
+
+def _without_environments(field: object) -> object:
+    """Callees touch no Python object, so they need none. Loading them would import SciPy, among others."""
+    if type(field) is tuple:
+        return tuple(item for item in field if not isinstance(item, Environment))
+    return field
 
 
 def source_digest(modules: set[str]) -> bytes:
