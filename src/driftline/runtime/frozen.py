@@ -46,7 +46,7 @@ class FrozenCopies(NamedTuple):
     forecast plus or minus the copies' mean absolute error at that distance, times a tracked quantile.
     """
 
-    coverage: float  # 0 for no copies
+    coverage: float
     usual_quantile: float
     delay: int
     first_lag: int  # its number among the features
@@ -64,29 +64,28 @@ class FrozenCopies(NamedTuple):
 
     @staticmethod
     def new(
-        coverage: float | None, features: int, first_lag: int, lags: tuple[int, ...], delay: int
+        coverage: float, features: int, first_lag: int, lags: tuple[int, ...], delay: int
     ) -> "FrozenCopies":
-        used = coverage is not None
-        centres, spreads, row = np.zeros((3, features * used))
-        copies, path = COPIES * used, min(max(lags, default=1), PATH)
+        centres, spreads, row = np.zeros((3, features))
+        path = min(max(lags, default=1), PATH)
         # Halfway between normal and Laplace errors, in units of their mean size.
-        tail = 1 - (coverage or 0.5)
+        tail = 1 - coverage
         quantile = (-NormalDist().inv_cdf(tail / 2) * math.sqrt(math.pi / 2) - math.log(tail)) / 2
         return FrozenCopies(
-            coverage or 0.0,
+            coverage,
             quantile,
             delay,
             first_lag,
             centres + np.nan,
             spreads,
             row,
-            np.zeros((features, copies)),
-            np.zeros(copies),
-            np.zeros(copies, np.int64),
-            np.zeros((path, copies)),
-            np.zeros(copies),
-            np.zeros(len(BANDS) * used),
-            np.zeros(len(BANDS) * used),
+            np.zeros((features, COPIES)),
+            np.zeros(COPIES),
+            np.zeros(COPIES, np.int64),
+            np.zeros((path, COPIES)),
+            np.zeros(COPIES),
+            np.zeros(len(BANDS)),
+            np.zeros(len(BANDS)),
             scalars(labels=0, births=0, next_birth=3, scored=0, quantile=quantile, nudged=0.0),
         )
 
@@ -115,8 +114,6 @@ class FrozenCopies(NamedTuple):
         self, x: Array, forecast: float, y: float, closed: bool, lags: Lags, adjustment: Adjustment
     ) -> None:
         """Run the copies through a step, which the core has forecast and `lags` has yet to remember."""
-        if not self.coverage:
-            return
         past, now, labelled = self.past[0], lags.elapsed[0]["steps"], abs(y) < HUGE
         for j in range(len(x)):
             self.row[j] = self.seen(x, j)
@@ -190,7 +187,7 @@ class FrozenCopies(NamedTuple):
 
         A band with few errors leans on the one before it, grown as a power of the distance.
         """
-        if not self.coverage or self.counts.sum() * (1 - self.coverage) < 2:
+        if self.counts.sum() * (1 - self.coverage) < 2:
             return math.nan
         size, at, last = 0.0, 0.0, band_of(distance)
         for band in range(len(BANDS)):
@@ -224,7 +221,13 @@ class NoCopies(NamedTuple):
         pass
 
     def observe(
-        self, x: Array, forecast: float, y: float, closed: bool, lags: Lags, adjustment: NoAdjustment
+        self,
+        x: Array,
+        forecast: float,
+        y: float,
+        closed: bool,
+        lags: Lags,
+        adjustment: Adjustment | NoAdjustment,
     ) -> None:
         pass
 

@@ -113,9 +113,9 @@ class Predictor:
             NoAdjustment()
             if self.classifies
             else Adjustment.new(features, options.delay, self.floor_after, self.shapes),
-            NoCopies()
-            if self.classifies
-            else FrozenCopies.new(options.interval, features, first_lag, options.lags, options.delay),
+            FrozenCopies.new(options.interval, features, first_lag, options.lags, options.delay)
+            if options.interval
+            else NoCopies(),
         )
 
     def run(
