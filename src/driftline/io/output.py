@@ -15,7 +15,7 @@ from driftline.io.packing import PACKED, packed
 from driftline.io.sources import PARQUET
 
 # Text that a spreadsheet would run as a formula. A signed number is not.
-_FORMULA = r"^\s*(?:[=@].|[-+].*[^\d.,eE\s]|[-+][eE])"
+_FORMULA = r"(?s)^\s*(?:[=@].|[-+].*[^\d.,eE\s]|[-+][eE])"
 
 
 def widened(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -125,10 +125,9 @@ def _inert(cells: pl.Series) -> pl.Series:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     text = cells.cast(pl.String)
-    pattern = f"(?s){_FORMULA}"
-    if not text.unique().str.contains(pattern).any():  # keys repeat, and matching is slow
+    if not (formulas := text.str.contains(_FORMULA)).any():
         return text
-    return ("'" + text).zip_with(text.str.contains(pattern).fill_null(False), text).alias(cells.name)
+    return ("'" + text).zip_with(formulas.fill_null(False), text).alias(cells.name)
 
 
 class Spool:

@@ -7,15 +7,16 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
-DEPTH = 6  # small items ahead, which keeps every core fed; of large ones, there is only one
+DEPTH = 8  # small items ahead, which keeps every core fed
+SMALL = 1 << 23  # bytes. A larger item counts as several, and of the largest there is only one ahead
 
 
-def read_ahead(items: Iterator[Item], is_large: Callable[[Item], bool]) -> Generator[Item, None, None]:
+def read_ahead(items: Iterator[Item], nbytes: Callable[[Item], int]) -> Generator[Item, None, None]:
     ready: queue.SimpleQueue[Any] = queue.SimpleQueue()
     room, stopped = threading.Semaphore(DEPTH), threading.Event()
 
     def size(item: Item) -> int:
-        return DEPTH - 1 if is_large(item) else 1
+        return min(1 + nbytes(item) // SMALL, DEPTH - 1)
 
     def make() -> None:
         try:

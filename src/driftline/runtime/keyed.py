@@ -128,6 +128,7 @@ class Groups(NamedTuple):
     ends: Ints
     filled: Ints  # how many absent steps before the cursor's row have been run
     copy_at: Ints  # where the key's state is to be copied, for saving; or -1
+    copy_to: Ints  # which of the tables takes that copy
 
 
 @part
@@ -144,16 +145,16 @@ class Results(NamedTuple):
 
 
 def run_keys(
-    series: Series, block: Array, table: Array, copies: Array, rows: Rows, groups: Groups, out: Results
+    series: Series, block: Array, tables: tuple[Array, ...], rows: Rows, groups: Groups, out: Results
 ) -> None:
     """Run each key's rows in `series`, whose arrays are views of `block`. A key out of slots stops early."""
-    stream = series.stream
+    stream, table = series.stream, tables[0]
     for g in range(len(groups.keys)):
         key, at = groups.keys[g], groups.cursors[g]
         _copy(table[key], block)
         while at < groups.ends[g]:
             if at == groups.copy_at[g]:
-                _copy(block, copies[key])
+                _copy(block, tables[groups.copy_to[g]][key])
                 groups.copy_at[g] = -1
             row, ticket = groups.order[at], stream.next_ticket()
             back = rows.gaps.filled[row] - groups.filled[g]

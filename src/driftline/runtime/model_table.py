@@ -20,7 +20,10 @@ from driftline.state.tree import mapped
 
 THREAD_ROWS = 2048  # fewer are not worth handing to another thread
 SPAN = 2**16  # more than any key's slots
-NOW, COPY, CANDIDATE = range(3)  # a size class's tables
+NOW, EARLIER = (
+    0,
+    (1, 2),
+)  # a size class's tables. A key's copy is in one of the two, its candidate in the other
 
 
 class Capacity(NamedTuple):
@@ -62,6 +65,7 @@ class ModelTable:
         # For each key: its size, its row in that class, and the labels that it has been given.
         self.rooms, self.slots, self.rows, self.labels = np.zeros((4, 0), np.int64)
         self.copied = np.zeros(0, bool)  # otherwise the key is to be saved as it is
+        self.copy_in = np.zeros(0, np.int64)  # which of the EARLIER tables
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -108,6 +112,7 @@ class ModelTable:
         self.slots = np.r_[self.slots, slots]
         self.rooms, self.rows = np.r_[self.rooms, rooms], np.r_[self.rows, rows]
         self.labels, self.copied = extended(self.labels, size), extended(self.copied, size, False)
+        self.copy_in = extended(self.copy_in, size, EARLIER[0])
 
     def expect(self, grouping: Grouping, labelled: np.ndarray) -> None:
         """Make room for the labels of a batch."""
@@ -150,31 +155,30 @@ class ModelTable:
             size_class.tables[0][self.rows[keys[places]]] = size_class.blank
 
     def groups(self, grouping: Grouping, copies: Copies | None) -> Groups:
-        """A batch's work, after making the copies that precede it."""
+        """A batch's work, with room for the copies that it will make."""
         keys, at = grouping.keys, np.full(len(grouping.keys), -1) if copies is None else copies.at.copy()
+        to = self.copy_in[keys]
         if copies is not None:
             self.copied[keys[at >= 0]] = (at < grouping.ends)[at >= 0]
-            for size_class, _ in self._by_class(keys[self.copied[keys]]):
-                self._check_memory(size_class, kept=2)
-                size_class.table(COPY)
-            self._copy(copies.promoted, CANDIDATE, COPY)
-            self._copy(copies.set_aside, NOW, CANDIDATE)
-        return Groups(grouping.order, keys, grouping.starts.copy(), grouping.ends, np.zeros_like(at), at)
-
-    def _copy(self, keys: Ints, source: int, target: int) -> None:
-        for size_class, places in self._by_class(keys):
-            self._check_memory(size_class, kept=target + 1)
-            sources, targets = size_class.table(source), size_class.table(target)
-            for row in self.rows[keys[places]].tolist():
-                targets[row] = sources[row]
+            self.copy_in[copies.promoted] = _other(self.copy_in[copies.promoted])
+            to, aside = self.copy_in[keys], np.searchsorted(keys, copies.set_aside)
+            at[aside], to[aside] = grouping.starts[aside], _other(to[aside])
+            for which in EARLIER:
+                for size_class, _ in self._by_class(keys[(at >= 0) & (at < grouping.ends) & (to == which)]):
+                    self._check_memory(size_class, kept=which + 1)
+                    size_class.table(which)
+        return Groups(grouping.order, keys, grouping.starts.copy(), grouping.ends, np.zeros_like(at), at, to)
 
     def export(self, keep: np.ndarray) -> codec.Parts:
         """The state of some keys as of their copies. The models cannot run on after this."""
-        self._copy(np.flatnonzero(self.copied), COPY, NOW)
+        for size_class, places in self._by_class(copied := np.flatnonzero(self.copied)):
+            tables, keys = size_class.tables, copied[places]
+            for row, which in zip(self.rows[keys].tolist(), self.copy_in[keys].tolist()):
+                tables[NOW][row] = tables[which][row]
+        for size_class in self.classes.values():
+            del size_class.tables[NOW + 1 :]
         keys = np.flatnonzero(keep)
         parts: codec.Parts = {}
-        for size_class in self.classes.values():
-            del size_class.tables[COPY:]
         sizes = {"rooms": self.rooms[keys], "slots": self.slots[keys]}
         for size, places in _by_size(**sizes):
             own = codec.export(self.classes[size].views(self.rows[keys[places]]))
@@ -240,6 +244,10 @@ class ModelTable:
             for some in (_shares(places, (groups.ends - groups.cursors)[places]) if pool else [places])
         ]
         list((pool.map if pool and len(tasks) > 1 else map)(run_some, *zip(*tasks)))
+
+
+def _other(tables: Ints) -> Ints:
+    return sum(EARLIER) - tables
 
 
 def _shares(groups: Ints, rows: Ints) -> list[Ints]:

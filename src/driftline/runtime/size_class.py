@@ -15,9 +15,9 @@ MOVED_BYTES = 1 << 25  # copied at a time
 
 
 class SizeClass:
-    """`tables` are the states now, the copies to be saved, and candidates to succeed those.
+    """`tables` are the states now, and two for earlier ones, which have no rows until they are needed.
 
-    The last two have no rows until they are needed. A network's tape is scratch, so only threads have one.
+    A network's tape is scratch, so only threads have one.
     """
 
     def __init__(self, series: Series) -> None:
@@ -44,17 +44,19 @@ class SizeClass:
         """Rows for so many new models."""
         old, reused, self.free = len(self.tables[0]), self.free[:count], self.free[count:]
         size = old + count - len(reused)
-        if not old:  # a fresh array gets large pages, and a resized one does not
-            self.tables[0] = np.empty((size, len(self.blank)))
-        self.tables[0].resize((size, len(self.blank)), refcheck=False)  # in place, so memory never doubles
+        self._lengthen(0, size)
         self.tables[0][old:] = self.tables[0][reused] = self.blank
         return np.r_[reused, np.arange(old, size)]
 
     def table(self, which: int) -> Array:
         """One of `tables`, with a row for every model."""
-        if len(self.tables[which]) < len(self.tables[0]):
-            self.tables[which].resize(self.tables[0].shape, refcheck=False)
+        self._lengthen(which, len(self.tables[0]))
         return self.tables[which]
+
+    def _lengthen(self, which: int, rows: int) -> None:
+        if not len(self.tables[which]):  # a fresh array gets large pages, and a resized one does not
+            self.tables[which] = np.zeros((rows, len(self.blank)))
+        self.tables[which].resize((rows, len(self.blank)), refcheck=False)  # so memory never doubles
 
     def take_over(self, other: "SizeClass", rows: Ints) -> Ints:
         """Move some of a smaller class's models here, and return their new rows."""
@@ -79,7 +81,7 @@ class SizeClass:
     def run(self, rows: Rows, groups: Groups, out: Results) -> None:
         """`groups.keys` are rows of this table."""
         own: Any = self._workspaces
-        arguments = (*self.tables[:2], rows, groups, out)
+        arguments = (tuple(self.tables), rows, groups, out)
         if not hasattr(own, "kernel"):
             packed, tapes = Packed(self.layout.tree), iter(self._tapes)
             own.series, own.block = (

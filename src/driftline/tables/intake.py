@@ -26,8 +26,9 @@ from driftline.tables.history.watermarks import Watermarks
 from driftline.tables.mode import Mode
 from driftline.tables.timing import ENOUGH, GapFinder, Timing
 
-ROWS_PER_KEY = 8  # in a batch, so that fetching a key's model is a small part of running it
-BATCH_CELLS = 1 << 23
+# Fetching and copying a key's model must be a small part of running it. So a batch grows until it has, for
+# each of these, so many rows a key or so many cells.
+BATCH_SIZES = ((8, 1 << 23), (128, 1 << 20))
 
 
 class Work(NamedTuple):
@@ -75,7 +76,8 @@ class Intake:
         for sheet in sheets:
             held.append(batch := self.encoder.encode(sheet, not self.mode.learn))
             width = batch.numbers.shape[1] + batch.codes.shape[1]
-            enough = min(ROWS_PER_KEY * len(self.encoder.keys), BATCH_CELLS // max(width, 4))
+            keys = len(self.encoder.keys)
+            enough = max(min(rows * keys, cells // max(width, 4)) for rows, cells in BATCH_SIZES)
             if sheet.live or sum(map(len, held)) >= enough:
                 batch, held = Batch.join(held), []
                 yield batch, sheet.live

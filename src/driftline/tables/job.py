@@ -30,8 +30,6 @@ from driftline.tables.results.hints import key_notes
 from driftline.tables.results.summary import Tally
 from driftline.tables.timing import Timing
 
-LARGE_BATCH = 1 << 23  # bytes
-
 
 class Job:
     def __init__(
@@ -113,7 +111,7 @@ class Job:
             works = predictor.text.ahead(works, self.mode.learn, predictor.numbering, text_worker)
         with (
             text_worker,
-            closing(read_ahead(works, _is_large)) as ready,
+            closing(read_ahead(works, _nbytes)) as ready,
             ThreadPoolExecutor(cpu_count()) as pool,
             ThreadPoolExecutor(1) as writer,
         ):
@@ -184,6 +182,6 @@ class Job:
         )
 
 
-def _is_large(work: Work) -> bool:
+def _nbytes(work: Work) -> int:
     batch = work.batch
-    return batch.numbers.nbytes + (batch.tokens.items.nbytes if batch.tokens else 0) > LARGE_BATCH
+    return batch.numbers.nbytes + (batch.tokens.items.nbytes if batch.tokens else 0)
