@@ -129,3 +129,29 @@ def test_any_sequence_of_exports(seed, tmp_path, monkeypatch):
         }
         history = {place: row for place, row in history.items() if place[0] <= last[place[1]]}
     assert not outcomes["whole"] and not outcomes["new"] and outcomes.total() < 7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_sequence_of_windows_on_events(seed, tmp_path, monkeypatch):
+    """Several rows at each time, of which some recent ones are removed, added or corrected."""
+    monkeypatch.setattr(formats, "CELLS", 80 if seed % 2 else formats.CELLS)
+    rng, state, times = np.random.default_rng(seed), tmp_path / "job.dl", []
+    options = {"target": "y", "time": "t", "lags": 1}
+
+    def events(count):
+        return rng.normal(size=(count, 2)).tolist()
+
+    def frame(start):
+        rows = [(t, *row) for t in range(start, len(times)) for row in times[t]]
+        return pl.DataFrame(rows, ["t", "x", "y"], orient="row")
+
+    for day in range(8):
+        start = max(len(times) - int(rng.choice([2, 6, 12, 30, 1000])), 0)
+        if day:
+            t = rng.integers(max(start + 1, len(times) - 8), len(times))
+            times[-1] += events(rng.integers(2))
+            times[t] = times[t][: rng.integers(1, 6)] + events(rng.integers(2))
+        times += [events(rng.integers(1, 7)) for _ in range(rng.integers(1, 9) if day else 40)]
+        written = run_table(frame(start), state=state, **options).predictions
+        assert len(written) >= len(times[-1])
+        assert_same(written, run_table(frame(0), **options).predictions.tail(len(written)))

@@ -61,8 +61,10 @@ def test_future_rows_leave_no_trace(tmp_path, monkeypatch, options, cells):
     assert checkpoint.read(tmp_path / "a")[0]["vocabulary"]["keys"] == [["s0", "s1", "s2", "s3"]]
 
 
-def test_a_sliding_window_with_repeated_times(state, monkeypatch):
-    monkeypatch.setattr(formats, "CELLS", 16)
+@pytest.mark.parametrize("cells", [16, formats.CELLS])
+def test_a_sliding_window_with_repeated_times(state, monkeypatch, cells):
+    """In one batch, the saved model stops in the midst of a time that the next window lacks."""
+    monkeypatch.setattr(formats, "CELLS", cells)
     table = TABLE[:120].drop("shop")  # four rows at each time
     parts = [
         predict(table[start:end], "sales", time="when", state=state)

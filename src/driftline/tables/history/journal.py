@@ -85,7 +85,7 @@ class Journal:
             if not len(self.old.keys):  # the first run
                 merger.count_new(batch, np.ones(len(batch), bool))
                 return batch
-            merger.note_labels(batch)
+            merger.note_reach(batch)
             old = merger.is_old(batch) & ~np.isin(batch.keys, self.relearned)
             self._check_old(batch, np.flatnonzero(old))
         else:

@@ -20,6 +20,7 @@ _FIELDS = {
     "end": 0,
     "old_instant": NEVER,  # the place of its last row before the journal
     "old_tie": 0,
+    "meets_old": 0,  # the input has a row at that instant
     "last_instant": NEVER,  # and of its last label
     "last_tie": 0,
     "overlap": NEVER,  # the first instant that the input shares with the state
@@ -75,7 +76,8 @@ class Merger:
         rows = rows[self.keys["overlap"][batch.keys[rows]] == NEVER][::-1]
         self.keys["overlap"][batch.keys[rows]] = batch.instants[rows]  # the last to be assigned stays
 
-    def note_labels(self, batch: Batch) -> None:
+    def note_reach(self, batch: Batch) -> None:
+        self.keys["meets_old"][batch.keys[batch.instants == self.keys["old_instant"][batch.keys]]] = 1
         reaching = ~np.isnan(batch.y) & ~self._places("last", batch.keys).after(Places.of(batch))
         self.keys["reaches"][batch.keys[reaching]] = 1
 
@@ -149,7 +151,7 @@ class Merger:
     def _removed(self, passed: Ints) -> np.ndarray:
         """Which of these rows lie at a time for which the input gives fewer rows."""
         own, first = self.keys[self.journal.keys[passed]], passed - self.journal.ties[passed]
-        return np.where(first < own["start"], own["overlap"] != NEVER, self.met[first.clip(0, passed)])
+        return np.where(first < own["start"], own["meets_old"] > 0, self.met[first.clip(0, passed)])
 
     def _refuse_ambiguous(self, batch: Batch, edited: Ints, at: Ints, removed: Ints, events: bool) -> None:
         """An input that opens in the midst of a time's rows cannot be told from one that corrects them."""
