@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import stat
+import subprocess
+import sys
 
 import polars as pl
 import psutil
@@ -77,3 +79,17 @@ def test_a_forked_child_is_refused_at_once():
     with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(RuntimeError, match="spawn"):
         pool.apply_async(small_job).get(timeout=60)
     assert small_job() == 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.parametrize(
+    ("parent", "refused"), [("pl.read_csv(b'a\\n1').group_by('a').len()", True), ("", False)]
+)
+def test_a_child_is_refused_only_if_its_parent_has_used_polars(parent, refused):
+    script = (
+        f"import os, polars as pl\n{parent}\n"
+        "if os.fork(): os.wait()\n"
+        "else: from driftline._base.machine import refuse_forked_polars as check; check(); print('passed')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert ("spawn" in done.stderr, "passed" in done.stdout) == (refused, not refused)

@@ -52,13 +52,17 @@ def _read(path: Path) -> str:
 
 def refuse_forked_polars() -> None:
     """Call before using Polars. A fork copies its pool without the threads, so a child would hang."""
-    if _first_polars_process() != os.getpid():
+    if _process_with_polars_threads() != os.getpid():
         raise RuntimeError(
-            "This process was forked from one that had already run a table, and Polars cannot work after a "
+            "This process was forked from one that had already used Polars, which cannot work after a "
             "fork. Use threads, or start processes with `multiprocessing.get_context('spawn')`."
         )
 
 
 @cache
-def _first_polars_process() -> int:
-    return os.getpid()
+def _process_with_polars_threads() -> int | None:
+    import polars as pl
+    import psutil
+
+    pool = pl.thread_pool_size()  # which starts the threads, unless a parent has
+    return os.getpid() if psutil.Process().num_threads() > pool else None
