@@ -26,9 +26,9 @@ from driftline.tables.history.watermarks import Watermarks
 from driftline.tables.mode import Mode
 from driftline.tables.timing import ENOUGH, GapFinder, Timing
 
-# Fetching and copying a key's model must be a small part of running it. So a batch grows until it has, for
-# each of these, so many rows a key or so many cells.
-BATCH_SIZES = ((8, 1 << 23), (128, 1 << 20))
+# Fetching and copying a key's model must be a small part of running it, so a batch joins sheets.
+FEWEST_ROWS, MOST_CELLS = 8, 1 << 23  # rows for each key, unless that takes more cells
+AMPLE_ROWS, FEW_SHEETS = 128, 3  # likewise, unless that takes more sheets
 
 
 class Work(NamedTuple):
@@ -76,9 +76,9 @@ class Intake:
         for sheet in sheets:
             held.append(batch := self.encoder.encode(sheet, not self.mode.learn))
             width = batch.numbers.shape[1] + batch.codes.shape[1]
-            keys = len(self.encoder.keys)
-            enough = max(min(rows * keys, cells // max(width, 4)) for rows, cells in BATCH_SIZES)
-            if sheet.live or sum(map(len, held)) >= enough:
+            rows, keys = sum(map(len, held)), len(self.encoder.keys)
+            enough = rows >= FEWEST_ROWS * keys or rows * max(width, 4) >= MOST_CELLS
+            if sheet.live or (enough and (rows >= AMPLE_ROWS * keys or len(held) >= FEW_SHEETS)):
                 batch, held = Batch.join(held), []
                 yield batch, sheet.live
         if held:
