@@ -112,7 +112,9 @@ def run_table(
         raise InputError("`learn=False` forecasts from a saved model, so it needs a `state` that exists.")
     if experts and (state_path or scheduler):
         raise InputError(
-            "A job cannot keep `experts` between runs, so they go with neither `state` nor `scheduler`."
+            "A job cannot keep `experts` in a `state` or send them to a `scheduler`. Leave that option out "
+            "and give the whole history each time; or add each model's forecasts to the table as a column; "
+            "or, for one stream, use `Regressor` or `Classifier`, whose `save` and `load` take `experts`."
         )
     if report is not None and observer:
         raise InputError("Give report or observer, not both.")
