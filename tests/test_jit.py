@@ -141,7 +141,11 @@ def test_the_cache_serves_other_processes_and_any_fault_in_it_means_compiling_ag
     empty.write_bytes(b"")
     cut.write_bytes(cut.read_bytes()[:-100])
     flipped.write_bytes(flipped.read_bytes().replace(b"\x48", b"\xcc"))
-    assert [run(2), run(2)] == [(2, 3), (2, 0)]
+    assert run(2) == (2, 3)
+    assert run(2, "import sys; sys.modules['numba.np.arraymath'] = None;") == (
+        2,
+        0,
+    )  # loading needs no compiler
 
     full_disk = "import numba, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
     assert run(3, full_disk) == (3, 4)
