@@ -197,6 +197,22 @@ def test_predicting_changes_nothing(kind):
     assert pickle.dumps(model) == before
 
 
+@supervised
+def test_what_was_last_predicted_has_no_bearing_on_what_is_learned(kind):
+    (new, X, y), rng = make(kind), np.random.default_rng(0)
+    X, y = X[rng.integers(0, 3, ROWS)], np.where(rng.random(ROWS) < 0.2, np.nan, y)  # rows repeat often
+    if kind == "multiclass":
+        new, y = dl.Classifier, np.minimum(y, np.arange(ROWS) // 50)  # and classes join late
+    asked, silent = new(), new()
+    for t, x in enumerate(X):
+        for row in rng.integers(0, ROWS, rng.integers(3)):
+            predict_one(asked, X[row])
+        asked.learn_one(x, y[t])
+        silent.resolve(silent.forecast(x), y[t])
+    assert_array_equal(asked.predict(X), silent.predict(X))
+    assert predict_one(asked, X[0]) == predict_one(silent, X[0])
+
+
 @weighted
 def test_rows_without_a_label_or_weight_teach_nothing(kind):
     new, X, y = make(kind)

@@ -18,7 +18,7 @@ from driftline.cores.portfolio import PortfolioCore
 from driftline.cores.protocols import Example
 from driftline.cores.robust.scaler import Scaler
 from driftline.jit import compiled, lanes
-from driftline.runtime.stream import ADVANCE, FORECAST, Pass, Stream, run_rows
+from driftline.runtime.stream import LEARN, Pass, Stream, run_rows
 from driftline.state.tree import Packed
 
 
@@ -143,7 +143,7 @@ def test_compiled_equals_interpreted(name):
     for compiling in False, True:
         stream = Packed(Stream.new(CORES[name](), delay=1)).tree
         out, rows = np.zeros((60, stream.queue.value.shape[1])), np.exp(X[:, : stream.queue.x.shape[1]] / 9)
-        arguments = stream, Pass(rows, np.digitize(y, [0, 2]) * 1.0, np.ones(60), out, FORECAST | ADVANCE)
+        arguments = stream, Pass(rows, np.digitize(y, [0, 2]) * 1.0, np.ones(60), out, LEARN)
         with np.errstate(divide="ignore", invalid="ignore"):
             (compiled(run_rows, *arguments) if compiling else run_rows)(*arguments)
         results.append(out)

@@ -19,7 +19,7 @@ from driftline.models.columns import Columns
 from driftline.models.inputs import Table
 from driftline.runtime.memory import model_bytes
 from driftline.runtime.runner import Runner
-from driftline.runtime.stream import ADVANCE, FORECAST, Pass
+from driftline.runtime.stream import FORECAST, LEARN, Pass
 from driftline.state import checkpoint, codec, format1
 
 MOST_DELAY = 1_000_000
@@ -134,9 +134,7 @@ class Model:
             else:
                 if self._columns.blank:
                     self._columns.note(X)
-                runner.step(
-                    runner.learning, Pass(X, labels[chunk], weights[chunk], out[chunk], FORECAST | ADVANCE)
-                )
+                runner.step(runner.learning, Pass(X, labels[chunk], weights[chunk], out[chunk], LEARN))
         return out
 
     # Columns and room.
@@ -169,6 +167,7 @@ class Model:
             self._grow(width)
         if unseen:
             self._columns.add(unseen)
+            self._runner.bind(self._columns.row)
 
     def _grow(self, width: int) -> None:
         # Spare room keeps a long run of new names from copying the state each time.
@@ -243,6 +242,7 @@ class Model:
             self._runner = Runner(self._new_core(capacity), facts["delay"])
             self._runner.restore(parts)
             self._started, self._columns = True, Columns(facts["names"])
+            self._runner.bind(self._columns.row)
 
     def __getstate__(self) -> tuple[dict[str, Any], checkpoint.Stored]:
         attributes = {name: value for name, value in vars(self).items() if name not in self._transient}

@@ -73,7 +73,8 @@ class Classifier(ClassifierMixin, LinearModel):
 
     def predict_proba_one(self, x: Any) -> dict[Hashable, float]:
         """One row's probability of each class known so far."""
-        return self._predict_one(x, self._ticket_value)
+        with self._lock:
+            return self._ticket_value(self._outputs_for(x))
 
     @property
     def classes_(self) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import struct
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,9 @@ class Columns:
         self.places.update((name, len(self.names) + offset) for offset, name in enumerate(names))
         self.names += tuple(names)
         self.row = np.zeros((1, len(self.names)))  # the buffer for the one-row verbs
-        self._pack: Any = struct.Struct(f"{len(self.names)}d").pack_into
+        self._width = len(self.names)
+        self._pack = partial(struct.Struct(f"{self._width}d").pack_into, self.row.data, 0)
+        self._pick = itemgetter(*self.names) if self._width > 1 else self._some_values
 
     def note(self, X: Array) -> None:
         """Take note of which blank columns have numbers in X."""
@@ -61,14 +65,9 @@ class Columns:
         if not self.is_plain:
             return False
         if type(x) is dict:
-            values: Any = x.values()
-            if tuple(x) != self.names:
-                if not x.keys() <= self.places.keys():
-                    return False
-                values = [x.get(name, np.nan) for name in self.names]
             try:
-                self._pack(self.row, 0, *values)
-            except (struct.error, OverflowError):
+                self._pack(*(self._pick(x) if len(x) == self._width else self._some_values(x)))
+            except (KeyError, struct.error, OverflowError):
                 return False
             return True
         if type(x) is np.ndarray and x.shape == (len(self.names),) and x.dtype.kind in "fiub":
@@ -78,6 +77,11 @@ class Columns:
             self.row[0, 0] = x
             return True
         return False
+
+    def _some_values(self, x: dict[Hashable, Any]) -> list[Any]:
+        if not x.keys() <= self.places.keys():
+            raise KeyError
+        return [x.get(name, np.nan) for name in self.names]
 
 
 def one_row(x: Any, text: bool = False) -> inputs.Table:

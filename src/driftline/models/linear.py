@@ -85,7 +85,7 @@ class LinearModel(TakesExperts, BaseEstimator):
 
     def _reset(self) -> None:
         super()._reset()
-        self._room = self._spare = 0  # the buffer's rows; and the labels that it is sure to last for
+        self._room = self._spare = 0  # the first is the buffer's rows
 
     def _room_needed(self, rows: int) -> int:
         if self.linear and not self._room:
@@ -106,13 +106,6 @@ class LinearModel(TakesExperts, BaseEstimator):
                 self._spare = 0
             self._make_room(len(labels))
         return super()._feed(table, labels, weights)
-
-    def _stage(self, label: Any, weight: float) -> None:
-        if self._spare:
-            self._spare -= 1
-        else:
-            self._make_room(1)
-        TakesExperts._stage(self, label, weight)
 
     def _snapshot(self) -> Snapshot:
         with self._lock:

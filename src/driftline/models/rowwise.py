@@ -1,6 +1,6 @@
 """The verbs that take one row at a time."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,8 +30,8 @@ class Ticket:
     def __getstate__(self) -> dict[str, Any]:
         if self._record is None:
             return vars(self)
-        parts, issued, missing = self._record.saved()
-        return vars(self) | {"_record": (codec.flattened(parts), issued, missing)}
+        saved = self._record.saved()
+        return vars(self) | {"_record": (codec.flattened(saved.parts), saved.issued, saved.missing)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -43,10 +43,12 @@ class Ticket:
 
 class RowWise(Model):
     experts: Sequence[Any] | None = None
+    _spare = 0  # labels that the core is sure to have room for
 
     def predict_one(self, x: Any) -> Any:
         """Predict one row, a dict or a 1-d array, and leave the model as it is."""
-        return self._predict_one(x, self._result)
+        with self._lock:
+            return self._result(self._outputs_for(x))
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """Learn one row, at sample weight `w`."""
@@ -59,9 +61,7 @@ class RowWise(Model):
             if self._columns.blank:
                 self._columns.note(self._columns.row)
             self._stage(label, weight)
-            runner, row = self._runner, self._columns.row
-            if runner.row is not row:
-                runner.bind(row)
+            runner = self._runner
             runner.step(runner.learning, runner.both)
 
     def forecast(self, x: Any) -> Ticket:
@@ -72,7 +72,7 @@ class RowWise(Model):
             if columns.blank:
                 columns.note(columns.row)
             runner = self._runner
-            record = runner.forecast(columns.row)
+            record = runner.forecast()
             ticket = Ticket(self._ticket_value(runner.out), record, self._kind(), columns.names, sparse)
             if self.experts:
                 self._consult(x, ticket)
@@ -104,23 +104,26 @@ class RowWise(Model):
 
     def _stage(self, label: Any, weight: float) -> None:
         """Put a label where the kernel reads it. Labels that were waiting out a delay come first."""
+        if self._spare:
+            self._spare -= 1
+        else:
+            self._make_room(1)
         runner = self._runner
         if runner.delay:
             runner.set_delay(0)
         labels, weights = runner.staged
         labels[0], weights[0] = label, weight
 
-    def _predict_one(self, x: Any, result: Callable[[Array], Any]) -> Any:
-        with self._lock:
-            if self.experts or not (
-                (self._started and self._columns.take_usual(x)) or self._take_to_predict(x)
-            ):
-                return result(self._predict(self._one_row(x)))
-            runner, row = self._runner, self._columns.row
-            if runner.row is not row:
-                runner.bind(row)
-            runner.step(runner.predicting, runner.forecasting)
-            return result(runner.out)
+    def _make_room(self, rows: int) -> None:
+        """For so many more labels, in a core that grows with them."""
+
+    def _outputs_for(self, x: Any) -> Array:
+        """The core's outputs for one row. The caller holds the lock."""
+        if self.experts or not ((self._started and self._columns.take_usual(x)) or self._take_to_predict(x)):
+            return self._predict(self._one_row(x))
+        runner = self._runner
+        runner.step(runner.learning, runner.peeking)
+        return runner.out
 
     # Each of these puts a row that is not the usual one in the buffer.
 
@@ -151,11 +154,12 @@ class RowWise(Model):
     def _accepted(self, ticket: Ticket) -> Record:
         if not isinstance(ticket, Ticket):
             raise InputError(f"resolve takes the ticket that forecast returned, not {type(ticket).__name__}")
-        if ticket._record is None:
-            raise InputError("this ticket has been resolved already")
-        record, names, known = ticket._record, ticket._names, self._columns.names
-        if self._started and self._runner.made(record):
+        record = ticket._record
+        if type(record) is RawTicket and self._started and record.layout is self._runner.layout:
             return record
+        if record is None:
+            raise InputError("this ticket has been resolved already")
+        names, known = ticket._names, self._columns.names
         if not (
             self._started
             and ticket._kind == self._kind()

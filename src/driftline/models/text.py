@@ -1,6 +1,7 @@
 """Text, ids and wide sparse rows, which a sparse learner turns into a few features for the model's core."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -249,7 +250,7 @@ class TakesText(Traceable):
             buffers = self._row(self._text, len(tokens))
             buffers.take(numbers, tokens, 0)
             buffers.run(ADVANCE, *label, predicted=True)
-        return record._replace(missing=row[2])
+        return replace(record, missing=row[2])
 
     # State.
 

@@ -1,7 +1,8 @@
 """One model: a compiled stream with the buffers, growth and queue changes that only Python can give it."""
 
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeGuard, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -9,14 +10,15 @@ from driftline._base.typing import Array
 from driftline.cores.protocols import Core
 from driftline.cores.tickets import Tickets
 from driftline.jit import compiled, pinned
-from driftline.runtime.stream import ADVANCE, FORECAST, Pass, Stream, run_rows
+from driftline.runtime.stream import ADVANCE, COUNT, FORECAST, LEARN, Pass, Stream, run_rows
 from driftline.state import codec
 from driftline.state.tree import Packed, arrays, as_one_key, transplant
 
 Kind = TypeVar("Kind", bound=Core)
 
 
-class SavedTicket(NamedTuple):
+@dataclass(slots=True)
+class SavedTicket:
     """A forecast in the form that outlives its model's layout."""
 
     parts: codec.Parts
@@ -30,7 +32,8 @@ class SavedTicket(NamedTuple):
         return self
 
 
-class RawTicket(NamedTuple):
+@dataclass(slots=True)
+class RawTicket:
     """The same, as a copy of its bytes, which is far quicker."""
 
     layout: Packed[Tickets]
@@ -51,27 +54,34 @@ class Runner(Generic[Kind]):
     """`step(learning or predicting, Pass(...))` is the one loop behind every verb."""
 
     def __init__(self, core: Kind, delay: int = 0) -> None:
+        self.row = np.zeros((1, 0))
         self._adopt(Packed(core).tree, delay)
 
     def _adopt(self, core: Kind, delay: int) -> None:
         self.core, self.delay, self._lanes = core, delay, tuple(core.lane_names())
         self.stream, self._queue = _stream(core, delay)
-        self._probe, self._probe_queue = _stream(core, 0)  # predicting through it leaves the stream as it is
+        # Predicting through the probe leaves the stream as it is. Its queue is the layout of raw tickets.
+        self._probe, self.layout = _stream(core, 0)
         self.learning, self.predicting = pinned(self.stream), pinned(self._probe)
         self.capacity, self.outputs = self.stream.queue.x.shape[1], self.stream.queue.value.shape[1]
         self.label, self.weight, self.out = np.zeros(1), np.ones(1), np.zeros((1, self.outputs))
-        self._learned, self._probe_missing = self.stream.counts["learned"], self._probe.counts["missing"]
-        self._queue_bytes = self._queue.block.view(np.uint8).data
+        # Memory views are quicker to read and write through than arrays.
+        self._learned: Any = self.stream.counts["learned"].data
+        self._probe_missing: Any = self._probe.counts["missing"].data
+        self._queue_bytes, self._probe_bytes = (
+            q.block.view(np.uint8).data for q in (self._queue, self.layout)
+        )
         self._issued = self.stream.issued.data
-        self.staged: Any = self.label.data, self.weight.data  # quicker to write through
-        self.bind(np.zeros((1, 0)))
+        self.staged: Any = self.label.data, self.weight.data
+        self.bind(self.row)
         self.step: Callable[[Stream, Pass], None] = self._first_step
 
     def bind(self, row: Array) -> None:
-        """Make `row` the buffer of the three one-row passes, which are pinned."""
+        """Make `row` the buffer of the one-row passes, which are pinned."""
         self.row, self._one_row = row, Pass(row, self.label, self.weight, self.out, 0)
-        self.forecasting, self.advancing, self.both = (
-            pinned(self._one_row._replace(steps=steps)) for steps in (FORECAST, ADVANCE, FORECAST | ADVANCE)
+        self.peeking, self.forecasting, self.advancing, self.both = (
+            pinned(self._one_row._replace(steps=steps))
+            for steps in (FORECAST, FORECAST | COUNT, ADVANCE, LEARN)
         )
 
     def _first_step(self, stream: Stream, rows: Pass) -> None:
@@ -86,6 +96,7 @@ class Runner(Generic[Kind]):
         old = self.stream
         self._adopt(Packed(new_core).tree, self.delay)
         transplant(old, self.stream)
+        self.stream.issued[self.stream.next_slot[0]] = 0  # the smaller core's forecast is not this one's
 
     def set_delay(self, delay: int) -> None:
         """Carry the waiting labels into a queue of another length, learning those now overdue."""
@@ -104,23 +115,16 @@ class Runner(Generic[Kind]):
             self.step(self.learning, self.advancing)
         counts["unlearned"] = old.counts["unlearned"]
 
-    def forecast(self, row: Array) -> RawTicket:
-        """Predict one row into `out`."""
-        queue, missing = self._probe_queue, self._probe_missing
-        before = missing.item()
-        if row is not self.row:
-            self.bind(row)
+    def forecast(self) -> RawTicket:
+        """Predict `row` into `out`."""
+        missing = self._probe_missing
+        missing[0] = 0
         self.step(self.predicting, self.forecasting)
-        block = queue.block.tobytes()
-        return RawTicket(queue, self._lanes, block, self._learned.item(), missing.item() - before)
-
-    def made(self, ticket: RawTicket | SavedTicket) -> TypeGuard[RawTicket]:
-        """Whether the ticket is this runner's own, from since it last grew."""
-        return type(ticket) is RawTicket and ticket.layout is self._probe_queue
+        return RawTicket(self.layout, self._lanes, self._probe_bytes.tobytes(), self._learned[0], missing[0])
 
     def resolve(self, ticket: RawTicket | SavedTicket) -> None:
         """Learn `label` and `weight`, with no delay set. The ticket may date from another size of core."""
-        if self.made(ticket):
+        if type(ticket) is RawTicket and ticket.layout is self.layout:
             self._queue_bytes[:] = ticket.block
         else:
             blank = self.core.tickets(1)

@@ -13,7 +13,8 @@ from driftline.state.codec import Roles, State, saved
 from driftline.state.tree import arrays, mapped, scalars
 
 LIGHTEST, HEAVIEST = 1e-12, 1e6  # sample weights: lighter ones teach nothing, heavier ones are capped
-FORECAST, ADVANCE = 1, 2  # flags
+FORECAST, COUNT, ADVANCE = 1, 2, 4  # flags
+LEARN = FORECAST | COUNT | ADVANCE
 
 
 @saved("stream")
@@ -41,6 +42,10 @@ class Stream(NamedTuple):
         slot = self.next_slot[0]
         self.issued[slot] = self.counts[0]["learned"]
         return self.queue.at(slot)
+
+    def has_fresh_ticket(self) -> bool:
+        """Whether the coming row's ticket still holds a forecast by the core as it now is."""
+        return len(self.issued) == 1 and self.issued[0] == self.counts[0]["learned"] > 0
 
     def advance(self, y: float, weight: float) -> None:
         """Queue the label of the row just forecast, and learn the one that has now fallen due."""
@@ -94,7 +99,7 @@ def teaching_weights(y: Array, weights: Array) -> Array:
 
 @part
 class Pass(NamedTuple):
-    """For each row of X, take the `steps`: FORECAST it into `out`, and ADVANCE with its label."""
+    """`steps` for each row of X: FORECAST it into `out`, COUNT its blanks, ADVANCE with its label."""
 
     X: Array
     y: Array
@@ -107,12 +112,16 @@ def run_rows(stream: Stream, rows: Pass) -> None:
     X, y, weights, out, steps = rows
     for t in range(len(X)):
         if steps & FORECAST:
-            ticket, missing = stream.next_ticket(), 0
+            # `learn_one` mostly follows `predict_one` of the same row, whose forecast then serves again.
+            stale, missing = not stream.has_fresh_ticket(), 0
+            ticket = stream.next_ticket()
             for j in range(X.shape[1]):
+                stale |= ticket.x[j] != X[t, j]
                 ticket.x[j] = X[t, j]
                 missing += not abs(X[t, j]) < HUGE
-            stream.counts[0]["missing"] += missing
-            stream.core.forecast(ticket)
+            stream.counts[0]["missing"] += missing if steps & COUNT else 0
+            if stale:
+                stream.core.forecast(ticket)
             for k in range(out.shape[1]):
                 out[t, k] = ticket.value[k]
         if steps & ADVANCE:
