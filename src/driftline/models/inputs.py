@@ -1,5 +1,6 @@
 """From what users pass to checked arrays of floats. Nothing unchecked reaches a compiled core."""
 
+import datetime
 import math
 import numbers
 import sys
@@ -56,8 +57,11 @@ def number(value: Any, what: str) -> float:
         return math.inf
     if isinstance(value, np.ndarray) and value.size == 1:
         return number(value.item(), what)
-    is_text = isinstance(value, str) and what.startswith("each cell of X")
-    hint = "; pass text in dicts or a data frame" if is_text else ""
+    hint = ""
+    if isinstance(value, str) and what.startswith("each cell of X"):
+        hint = "; pass text in dicts or a data frame"
+    elif isinstance(value, datetime.date):
+        hint = "; leave the time out, or give it to `run_table` as `time` to have its seasons learned"
     raise InputError(f"{what} must be a number, not {value!r}{hint}")
 
 
