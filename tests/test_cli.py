@@ -3,11 +3,13 @@
 import io
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -38,6 +40,17 @@ def test_the_demo_forecasts_and_the_run_that_it_suggests_beats_both_baselines(da
     assert pl.read_csv("driftline-demo.csv")["step"].to_list() == list(range(1, 49))
     errors = json.loads(command(*shlex.split(done.stderr.splitlines()[-1])[1:]).stdout)["errors"]
     assert errors["driftline"]["mse"] < min(errors["last_value"]["mse"], errors["no_adaptation"]["mse"])
+
+
+def test_the_commands_in_the_readme_run_in_any_folder(data):
+    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    for line in re.findall(r"^driftline (.*)", readme, re.MULTILINE):
+        done = command(*shlex.split(line, comments=True))
+        assert done.returncode == 0, done.stderr
+    assert pl.read_csv("forecast.csv").height == 48
+    assert pl.read_csv("predictions.csv").height == pl.read_csv("bikes.csv").height
+    assert "holds something else" in command("demo", "--data", data).stderr
+    assert pl.read_csv(data).height == TABLE.height
 
 
 def test_predictions_go_to_stdout_and_the_summary_to_stderr(data):

@@ -43,18 +43,32 @@ def demo(
     report: Annotated[Path, typer.Option(metavar="PATH.html", help="Write the report here.")] = Path(
         "driftline-demo.html"
     ),
+    data: Annotated[
+        Path | None, option("PATH.csv", "Copy the demo's table here, to try commands on.")
+    ] = None,
 ) -> None:
     """Forecast two days of hourly bicycle rentals, offline."""
     from driftline.tables.demo import CREDIT, FORECAST, OPTIONS, TABLE
 
     def command(name: str, options: dict[str, Any]) -> str:
         flags = " ".join(f"--{flag} {value}" for flag, value in options.items())
-        return f"  driftline {name} {shlex.quote(str(TABLE))} {flags}"
+        return f"  driftline {name} {shlex.quote(str(data or TABLE))} {flags}"
 
+    if data:
+        _copy_table(TABLE, data)
     say(f"{CREDIT}\n\n{command('forecast', FORECAST)} --out {out} --report {report}\n")
     forecast_job([TABLE], False, out=out, report=report, **FORECAST)
     say("\nTo predict each hour from its weather and then learn from it, try:\n")
     say(f"{command('run', OPTIONS)} --json")
+
+
+def _copy_table(table: Path, path: Path) -> None:
+    rows = table.read_bytes()
+    if path.exists() and path.read_bytes() != rows:
+        raise InputError(
+            f"{path} holds something else, which the demo's table would replace. Choose another name."
+        )
+    path.write_bytes(rows)
 
 
 @app.command()
