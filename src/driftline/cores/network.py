@@ -22,7 +22,7 @@ import numpy as np
 
 from driftline._base.typing import Array, Ints
 from driftline.jit import inline, part
-from driftline.jit.matrices import COLUMNS, Singles, product, transposed_product
+from driftline.jit.matrices import COLUMNS, Singles, affine, product, transposed_product
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99
 # Smaller moments are dropped: left to decay they turn subnormal, which is slow on some processors.
@@ -40,14 +40,15 @@ class Tape(NamedTuple):
     slopes: Singles  # likewise, of the loss
     transposed: Singles
     gradient: Singles
+    ones: Singles  # the input of the biases, by row
 
     @staticmethod
     def new(network: "Network", batch: int) -> "Tape":
         widths = network.widths
         values, derivatives, slopes = np.zeros((3, len(widths), batch * widths.max()), np.float32)
         transposed = np.zeros(widths[1:].max() ** 2, np.float32)
-        gradient = np.zeros_like(network.weights)
-        return Tape(int(widths[0]), int(widths[-1]), values, derivatives, slopes, transposed, gradient)
+        gradient, ones = np.zeros_like(network.weights), np.ones(batch, np.float32)
+        return Tape(int(widths[0]), int(widths[-1]), values, derivatives, slopes, transposed, gradient, ones)
 
     def input(self, row: int) -> Singles:
         return self.values[0][row * self.inputs : (row + 1) * self.inputs]
@@ -97,9 +98,7 @@ class Network(NamedTuple):
         for layer in range(layers):
             inputs, width = self.widths[layer], self.widths[layer + 1]
             weights, values = self.weights[self.start(layer) :], tape.values[layer + 1]
-            product(values, tape.values[layer], weights, rows, inputs, width)
-            for row in range(rows):
-                _accumulate(values[row * width :], weights[inputs * width :], width)
+            affine(values, tape.values[layer], weights, rows, inputs, width)
             if layer + 1 < layers:
                 _activate(values, tape.derivatives[layer + 1], rows * width)
 
@@ -109,23 +108,13 @@ class Network(NamedTuple):
             inputs, width, start = self.widths[layer], self.widths[layer + 1], self.start(layer)
             slopes, gradient = tape.slopes[layer + 1], tape.gradient[start:]
             transposed_product(gradient, tape.values[layer], slopes, inputs, rows, width)
-            biases = gradient[inputs * width :]
-            for j in range(width):
-                biases[j] = 0.0
-            for row in range(rows):
-                _accumulate(biases, slopes[row * width :], width)
+            product(gradient[inputs * width :], tape.ones, slopes, 1, rows, width)
             if layer > 0:
                 _transpose(tape.transposed, self.weights[start:], inputs, width)
                 earlier, derivatives = tape.slopes[layer], tape.derivatives[layer]
                 product(earlier, slopes, tape.transposed, rows, width, inputs)
                 for i in range(rows * inputs):
                     earlier[i] *= derivatives[i]
-
-
-@inline
-def _accumulate(out: Singles, x: Singles, size: int) -> None:
-    for i in range(size):
-        out[i] += x[i]
 
 
 @inline

@@ -26,14 +26,20 @@ def product(out: Singles, a: Singles, b: Singles, rows: int, inner: int, columns
     out[: rows * columns] = (left @ right).ravel()
 
 
+def affine(out: Singles, a: Singles, b: Singles, rows: int, inner: int, columns: int) -> None:
+    """As `product`, and then b's next row is added to each of out's."""
+    product(out, a, b, rows, inner, columns)
+    out[: rows * columns] += np.tile(b[inner * columns :][:columns], rows)
+
+
 def transposed_product(out: Singles, a: Singles, b: Singles, rows: int, inner: int, columns: int) -> None:
     """out (rows, columns) = a (inner, rows).T @ b (inner, columns)"""
     product(out, a[: rows * inner].reshape(inner, rows).T.ravel(), b, rows, inner, columns)
 
 
-def _emit(builder: Any, out: Any, a: Any, b: Any, sizes: list[Any], transposed: bool) -> None:
+def _emit(builder: Any, out: Any, a: Any, b: Any, sizes: list[Any], function: Any) -> None:
     rows, inner, columns = sizes
-    whole = rows.type
+    whole, transposed = rows.type, function is transposed_product
     fma = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{COLUMNS}f32"
     )
@@ -55,7 +61,10 @@ def _emit(builder: Any, out: Any, a: Any, b: Any, sizes: list[Any], transposed: 
                 spread = shuffle(builder, single, [0] * COLUMNS)
                 builder.store(builder.call(fma, [spread, right, builder.load(total)]), total)
         for row, total in zip(tile_rows, sums):
-            builder.store(builder.load(total), vector(out, row, column), align=4)
+            value = builder.load(total)
+            if function is affine:
+                value = builder.fadd(value, builder.load(vector(b, inner, column), align=4))
+            builder.store(value, vector(out, row, column), align=4)
 
     tiled = builder.and_(rows, whole(-_ROWS))
     for start, stop, height in (whole(0), tiled, _ROWS), (tiled, rows, 1):
@@ -66,7 +75,7 @@ def _emit(builder: Any, out: Any, a: Any, b: Any, sizes: list[Any], transposed: 
             tile([builder.add(first, whole(i)) for i in range(height)], column)
 
 
-def _teach(function: Any, transposed: bool) -> None:
+def _teach(function: Any) -> None:
     def typer(out: Any, a: Any, b: Any, rows: Any, inner: Any, columns: Any) -> Any:
         return types.none if out == a == b == types.float32[::1] else None
 
@@ -77,9 +86,10 @@ def _teach(function: Any, transposed: bool) -> None:
         arguments = list(zip(values, signature.args))
         out, a, b = (context.make_array(kind)(context, builder, array).data for array, kind in arguments[:3])
         sizes = [context.cast(builder, size, kind, types.intp) for size, kind in arguments[3:]]
-        _emit(builder, out, a, b, sizes, transposed)
+        _emit(builder, out, a, b, sizes, function)
         return context.get_dummy_value()
 
 
-_teach(product, transposed=False)
-_teach(transposed_product, transposed=True)
+_teach(product)
+_teach(affine)
+_teach(transposed_product)
