@@ -55,6 +55,13 @@ def test_recurring_spikes_count_in_the_mean_and_two_do_not():
     assert forecasts(y)[1000:2000].mean() == pytest.approx(5, abs=0.3)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_forecasts_add_up_to_the_total_after_only_twenty_spikes(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.poisson(5, 2000) + 1000.0 * (rng.random(2000) < 0.01)
+    assert forecasts(y).sum() == pytest.approx(y.sum(), rel=0.2)
+
+
 @pytest.mark.parametrize("row", [0, 3, 8])
 def test_a_wild_label_among_the_first_spoils_few_forecasts(row):
     y = np.random.default_rng(row).normal(100, 2, 300)

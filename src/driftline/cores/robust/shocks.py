@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline._base.typing import HUGE
+from driftline.cores.robust.outliers import limited
 from driftline.jit import part
 from driftline.state.codec import State, fields, saved
 from driftline.state.tree import scalars
@@ -25,6 +26,7 @@ CAUGHT_UP = 2.0  # the model's, over the last label's
 SWITCHING = 500  # rows since a lasting shock
 SPIKE_RATE = 0.001
 FEWEST_SPIKES = 2.5
+REPAYING = 0.2  # the share of the forecasts' shortfall that is made up in one mean gap between spikes
 LONGEST_GAP = 8.0  # mean gaps without a spike, after which they are over
 ERROR_CODE = 1000.0  # usual moves
 
@@ -91,27 +93,32 @@ class Jumps(NamedTuple):
 @saved("spikes")
 @part
 class Spikes(NamedTuple):
-    """Discounted sums over the rows, and over the parts of passing shocks that the model ignored."""
+    """Discounted sums over the rows, and over the parts of passing shocks that the model ignored.
+
+    A running mean of rare spikes lags, so forecasts would add up to too little. They make up what is `owed`.
+    """
 
     sums: np.ndarray
 
     @staticmethod
     def new() -> "Spikes":
-        return Spikes(scalars(rows=0.0, count=0.0, total=0.0, size=0.0, last=0.0, gap=0))
+        return Spikes(scalars(rows=0.0, count=0.0, total=0.0, size=0.0, last=0.0, owed=0.0, gap=0))
 
     def mean(self) -> float:
         sums = self.sums[0]
         recur = sums["count"] > FEWEST_SPIKES and sums["gap"] * sums["count"] < LONGEST_GAP * sums["rows"]
-        return sums["total"] / sums["rows"] if recur and 2 * abs(sums["total"]) > sums["size"] else 0.0
+        if not (recur and 2 * abs(sums["total"]) > sums["size"]):
+            return 0.0
+        repaid = limited(REPAYING * sums["count"] * sums["owed"], abs(sums["total"]))
+        return (sums["total"] + repaid) / sums["rows"]
 
     def pass_row(self) -> None:
         sums = self.sums[0]
         kept = 1 - SPIKE_RATE if sums["count"] > 0.01 else 0.0
-        sums["count"], sums["total"], sums["size"] = (
-            sums["count"] * kept,
-            sums["total"] * kept,
-            sums["size"] * kept,
-        )
+        sums["owed"] = kept * (sums["owed"] - self.mean())
+        sums["count"] *= kept
+        sums["total"] *= kept
+        sums["size"] *= kept
         sums["rows"] += 1 - SPIKE_RATE * sums["rows"]
         sums["gap"] += 1
 
@@ -121,6 +128,7 @@ class Spikes(NamedTuple):
         size = min(abs(excess), GROWTH * sums["last"]) * (2 if sums["size"] == 0 else 1)
         sums["count"] += 1
         sums["total"] += math.copysign(size, excess)
+        sums["owed"] += math.copysign(size, excess)
         sums["size"] += size
         sums["last"], sums["gap"] = abs(excess), 0
 
