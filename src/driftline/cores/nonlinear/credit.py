@@ -10,6 +10,7 @@ from driftline.state.tree import scalars
 
 SLOW, SLOW_PRIOR = 0.002, 2.0  # the rate of forgetting, and the curvature that the prior is worth
 QUICK, QUICK_PRIOR = 0.02, 30.0
+CHANCE = 1.5  # times the curvature: three times the squared pull of a useless correction
 MOST = 1.3  # weight decay leaves a correction too small
 USEFUL = 0.04  # a correction that saves this share of the loss deserves all the practice that it can get
 FAILURE = 40.0  # in log-likelihood
@@ -53,9 +54,14 @@ class Credit(NamedTuple):
         slow = sums["pull"] / (sums["curvature"] + SLOW_PRIOR)
         sums["quick_pull"] += pull - slow * curvature - QUICK * sums["quick_pull"]
         sums["quick_curvature"] += curvature - QUICK * sums["quick_curvature"]
-        sums["share"] = min(
-            max(slow + sums["quick_pull"] / (sums["quick_curvature"] + QUICK_PRIOR), 0.0), MOST
-        )
+        quick = sums["quick_pull"] / (sums["quick_curvature"] + QUICK_PRIOR)
+        sums["share"] = min(max(slow + quick, 0.0), MOST)
+
+    def significance(self) -> float:
+        """From 0 to 1. As in James and Stein's estimator, a pull that chance could give earns no share."""
+        sums = self.sums[0]
+        square = sums["pull"] ** 2 + sums["quick_pull"] ** 2
+        return max(1 - CHANCE * sums["curvature"] / (square + 1e-9), 0.0)
 
     def has_failed(self) -> bool:
         return self.sums[0]["harm"] > FAILURE

@@ -9,7 +9,7 @@ from driftline._base.errors import InputError
 from driftline._base.typing import Array, Ints
 from driftline.cores.network import AdamW, Network, Tape, move_towards
 from driftline.cores.nonlinear.credit import Credit
-from driftline.cores.nonlinear.replay import Replay
+from driftline.cores.nonlinear.replay import Replay, squash
 from driftline.cores.robust.scaler import Scaler
 from driftline.jit import inline, part
 from driftline.jit.matrices import Singles
@@ -26,11 +26,11 @@ ADMISSION = 64  # rows between looks for inputs that have begun to vary
 SURVEY = 2048  # the most rows between surveys of their units
 
 # Rows replayed for each new one: always, and at first; then the same again if the network proves useful.
-IDLE, TRIAL, BUSY, EAGER = 0.5, 12.0, 1.5, 8.0
-TRIAL_ROWS, EAGER_ROWS = 1000, 16000
+IDLE, TRIAL, BUSY, EAGER = 0.5, 12.0, 0.75, 8.0
+TRIAL_ROWS, EAGER_ROWS = 2000, 17000  # the ages at which those have halved
 RATE, SLOWING_STEPS, SLOWEST_STEPS = 0.01, 2000, 20000
 DECAY, DECAY_ROWS = 0.02, 100.0  # the weight decay is DECAY + DECAY_ROWS / rows
-AVERAGING, AVERAGING_STEPS = 0.005, 8.0
+AVERAGING, AVERAGING_STEPS = 0.01, 8.0
 
 
 def room_for(labels: Ints) -> Ints:
@@ -74,6 +74,7 @@ class Learner(NamedTuple):
     optimiser: AdamW
     average: Network  # which predicts
     tape: Tape
+    places: Ints  # scratch: the batch's rows in the replay
     credit: Credit
     progress: np.ndarray  # `owed` rows of replay; the `steps` since the last change; the row last `surveyed`
 
@@ -86,8 +87,8 @@ class Learner(NamedTuple):
         widths[:] = 0, HIDDEN, HIDDEN, OUTPUTS
         average = Network(widths.copy(), network.weights.copy())
         progress = scalars(labels=0, owed=0.0, draws=0, steps=0, surveyed=0)
-        replay = Replay.new(room, columns, targets)
-        return Learner(replay, network, AdamW.new(network), average, tape, Credit.new(), progress)
+        replay, places = Replay.new(room, columns, targets), np.zeros(BATCH * bool(room), np.int64)
+        return Learner(replay, network, AdamW.new(network), average, tape, places, Credit.new(), progress)
 
     def is_awake(self) -> bool:
         return len(self.replay.inputs) > 0 and self.progress[0]["labels"] >= START
@@ -99,6 +100,7 @@ class Learner(NamedTuple):
         """The outputs, in scratch space; zeros until the first step."""
         self.replay.gather(x, signals, scaler, self.replay.sums[0])
         self.replay.standardise(self.replay.sums[0], self.tape.values[0])
+        squash(self.tape.values[0], self.replay.columns())
         self.average.forward(self.tape, 1)
         return self.tape.output(0)
 
@@ -144,8 +146,8 @@ class Learner(NamedTuple):
             progress["surveyed"] = counts["rows"]
             for _ in range(4 if size < 4 * BATCH else 1):
                 self.replay.survey()
-        earned = self.credit.usefulness() * (BUSY + EAGER / (1 + age / EAGER_ROWS))
-        progress["owed"] += IDLE + TRIAL / (1 + (age / TRIAL_ROWS) ** 2 / 4) + earned
+        earned = self.credit.usefulness() * (BUSY + EAGER / (1 + (age / EAGER_ROWS) ** 2))
+        progress["owed"] += IDLE + TRIAL / (1 + (age / TRIAL_ROWS) ** 2) + earned
         if progress["owed"] >= BATCH:
             progress["owed"] -= BATCH
             if progress["draws"] == 0:
@@ -163,6 +165,7 @@ class Learner(NamedTuple):
         for unit in range(HIDDEN):
             for k in range(4):
                 replay.standardise(replay.inputs[replay.place(int(self.draw() * replay.size()))], row)
+                squash(row, columns)
                 for column in range(columns):
                     weights[column * HIDDEN + unit] += row[column] if k & 1 else -row[column]
             square = 1e-6
@@ -176,15 +179,18 @@ class Learner(NamedTuple):
 
     def step(self, loss: Loss) -> None:
         progress, replay, tape = self.progress[0], self.replay, self.tape
-        size, first = replay.size(), progress["draws"] + 1
-        progress["draws"] += BATCH
+        size, columns = replay.size(), replay.columns()
         progress["steps"] += 1
         for row in range(BATCH):
-            stored = replay.inputs[self.sampled(first + row, size)]
-            replay.standardise(stored, tape.values[0][row * replay.columns() :])
+            u = self.draw()
+            self.places[row] = place = replay.place(int(size * u * math.sqrt(u)))  # recent rows are likelier
+            replay.prefetch(place)
+        for row in range(BATCH):
+            replay.standardise(replay.inputs[self.places[row]], tape.values[0][row * columns :])
+        squash(tape.values[0], BATCH * columns)
         self.network.forward(tape, BATCH)
         for row in range(BATCH):
-            loss.slopes(tape.output(row), replay.targets[self.sampled(first + row, size)], tape.slope(row))
+            loss.slopes(tape.output(row), replay.targets[self.places[row]], tape.slope(row))
         self.network.backward(tape, BATCH)
 
         used, steps = self.network.start(LAYERS), progress["steps"]
@@ -192,11 +198,6 @@ class Learner(NamedTuple):
         self.optimiser.step(self.network.weights[:used], tape.gradient, rate, DECAY + DECAY_ROWS / size)
         share = min(max(AVERAGING, AVERAGING_STEPS / steps), 1.0)
         move_towards(self.average.weights[:used], self.network.weights, share)
-
-    def sampled(self, draw: int, size: int) -> int:
-        """A place in the replay. Recent rows are likelier."""
-        u = uniform(draw)
-        return self.replay.place(int(size * u * math.sqrt(u)))
 
     # Python only.
 

@@ -115,7 +115,7 @@ class CorrectedRegression(NamedTuple):
             made["correction"] = limited(
                 self.learner.predict(ticket.x, signals, linear.scaler())[0], LARGEST_ERROR
             )
-            made["share"] = self.learner.credit.share()
+            made["share"] = self.learner.credit.share() * self.learner.credit.significance()
             shift = made["usual"] * made["share"] * made["correction"]
             ticket.value[0] = linear.likelihood.shifted(made["plain"], shift)
         made["corrected"] = self.shocks.bounded(ticket.value[0], ticket.baseline[0])

@@ -10,6 +10,7 @@ from driftline.cores.robust.outliers import limited
 from driftline.cores.robust.scaler import Scaler
 from driftline.jit import inline, part
 from driftline.jit.matrices import Singles
+from driftline.jit.prefetching import prefetch
 from driftline.state.codec import State, fields, saved
 from driftline.state.tree import scalars
 
@@ -20,9 +21,10 @@ SOFTNESS = np.float32(1 / 9)
 
 
 @inline
-def squashed(z: float) -> float:
-    """Close to z within one unit of 0, and never beyond 3."""
-    return z / np.sqrt(np.float32(1) + SOFTNESS * z * z)
+def squash(values: Singles, size: int) -> None:
+    """Little changes within one unit of 0, and nothing stays beyond 3."""
+    for i in range(size):
+        values[i] /= np.sqrt(np.float32(1) + SOFTNESS * values[i] * values[i])
 
 
 @saved("replay")
@@ -88,8 +90,15 @@ class Replay(NamedTuple):
                 out[column] = self.centre[column]
 
     def standardise(self, stored: Singles, out: Singles) -> None:
+        """The network reads the result once it is squashed."""
         for column in range(self.columns()):
-            out[column] = squashed((stored[column] - self.centre[column]) * self.inverse[column])
+            out[column] = (stored[column] - self.centre[column]) * self.inverse[column]
+
+    def prefetch(self, place: int) -> None:
+        width = self.inputs.shape[1]
+        prefetch(self.inputs, place * width)
+        prefetch(self.inputs, place * width + self.columns() - 1)
+        prefetch(self.targets, place * self.targets.shape[1])
 
     def survey(self) -> None:
         """Move the standard units one step towards Huber's centre and scale of the rows."""
