@@ -1,1 +1,1 @@
-"""A network on what the linear models miss, trusted as far as it earns."""
+"""What the linear models miss: a network, and for classes the nearest rows. Each is trusted as it earns."""

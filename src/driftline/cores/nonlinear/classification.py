@@ -1,4 +1,4 @@
-"""The classifier's whole core: the linear mixture, with a network's correction to its logits."""
+"""The classifier's whole core: the linear mixture, with a network's correction, then refined."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ from driftline.cores.classification import Classification
 from driftline.cores.experts.restarts import Restarts
 from driftline.cores.mixing.mixture import MixtureCache
 from driftline.cores.nonlinear.learner import OUTPUTS, Learner
+from driftline.cores.nonlinear.neighbours import FEW, MANY
+from driftline.cores.nonlinear.refinement import GIVEN, Label, Refinement, RefinementCache
 from driftline.cores.robust.outliers import limited
 from driftline.cores.tickets import Tickets, TicketView
 from driftline.jit import part
@@ -43,19 +45,21 @@ class CorrectionCache(NamedTuple):
     """What corrected probabilities were made of, by ticket. It is filled only if they were `moved`."""
 
     mixture: MixtureCache
+    refinement: RefinementCache
     linear: Array
     signals: Array
     corrections: Array
     made: np.ndarray
 
     @staticmethod
-    def new(slots: int, classes: int) -> "CorrectionCache":
+    def new(slots: int, classes: int, refined: int) -> "CorrectionCache":
         corrected = min(classes, OUTPUTS)
         linear, signals, corrections = (
             np.zeros((slots, n)) for n in (classes, SIGNALS * corrected, corrected)
         )
         return CorrectionCache(
             MixtureCache.new(slots, classes),
+            RefinementCache.new(slots, refined),
             linear,
             signals,
             corrections,
@@ -79,26 +83,32 @@ class CorrectedClassification(NamedTuple):
     linear: Classification
     loss: LogLoss
     learner: Learner
+    refinement: Refinement
     shares: np.ndarray  # of the recent labels, per corrected class
 
     @staticmethod
     def new(
-        features: int, classes: int, declared: bool = False, room: int = 0, may_share: bool = False
+        features: int, classes: int, declared: bool = False, room: int = 0, linear: bool = False
     ) -> "CorrectedClassification":
         corrected = min(max(classes, 2), OUTPUTS)
         learner = Learner.new(room, features + SIGNALS * corrected, FIRST_CLASS + corrected)
         shares = scalars(quick=0.0, slow=0.0).repeat(corrected)
-        return CorrectedClassification(
-            Classification.new(features, classes, declared, may_share), LogLoss(), learner, shares
-        )
+        sizes = (0, 0, 0) if linear and not room else (features, max(classes, 2), MANY if room else FEW)
+        mixture = Classification.new(features, classes, declared, may_share=linear)
+        return CorrectedClassification(mixture, LogLoss(), learner, Refinement.new(*sizes), shares)
 
     def forecast(self, ticket: TicketView) -> None:
+        cache, slot = ticket.cache, ticket.slot
+        inner = TicketView(ticket.x, ticket.value, ticket.baseline, cache.mixture, slot)
+        self.linear.forecast(inner)
+        cache.made[slot]["moved"] = self.learner.is_awake()
+        if self.learner.is_awake():
+            self.correct(ticket)
+        self.refinement.forecast(inner, cache.refinement, self.linear)
+
+    def correct(self, ticket: TicketView) -> None:
         cache, slot, value = ticket.cache, ticket.slot, ticket.value
-        self.linear.forecast(TicketView(ticket.x, value, ticket.baseline, cache.mixture, slot))
         made, signals, corrections = cache.made[slot], cache.signals[slot], cache.corrections[slot]
-        made["moved"] = self.learner.is_awake()
-        if not made["moved"]:
-            return
         for label in range(len(self.shares)):
             p, shares, first = value[label], self.shares[label], SIGNALS * label
             signals[first] = limited(math.log(p / (1 - p + 1e-9)), LARGEST_LOGIT) if p > 0 else 0.0
@@ -125,24 +135,31 @@ class CorrectedClassification(NamedTuple):
             if moved and value[seen] > 0:
                 self.judge(ticket, seen, min(weight, 1.0) / math.sqrt(delay + 1))
                 self.teach(ticket, seen, weight)
-            for label in range(len(self.shares)):
-                shares, hit = self.shares[label], 1.0 if label == seen else 0.0
-                shares["quick"] += QUICK * (hit - shares["quick"])
-                shares["slow"] += SLOW * (hit - shares["slow"])
-                if shares["slow"] < 1e-9:  # else they would turn subnormal, which is slow
-                    shares["quick"] = shares["slow"] = 0.0
+            self.note_class(seen)
+        label, room = Label(seen, min(weight, 1.0), delay), MANY if self.learner.is_awake() else FEW
+        self.refinement.learn(ticket, cache.refinement, self.linear, label, room)
         self.learner.count_label()
+
+    def note_class(self, seen: int) -> None:
+        for label in range(len(self.shares)):
+            shares, hit = self.shares[label], 1.0 if label == seen else 0.0
+            shares["quick"] += QUICK * (hit - shares["quick"])
+            shares["slow"] += SLOW * (hit - shares["slow"])
+            if shares["slow"] < 1e-9:  # else they would turn subnormal, which is slow
+                shares["quick"] = shares["slow"] = 0.0
 
     def judge(self, ticket: TicketView, seen: int, share: float) -> None:
         """The log loss's slope and curvature in the share are a mean and a variance of the corrections."""
         corrections, mean, square = ticket.cache.corrections[ticket.slot], 0.0, 0.0
+        refined = ticket.cache.refinement
+        value = refined.pooled[ticket.slot, GIVEN] if refined.is_filled(ticket.slot) else ticket.value
         for label in range(len(corrections)):
-            mean += ticket.value[label] * corrections[label]
-            square += ticket.value[label] * corrections[label] ** 2
+            mean += value[label] * corrections[label]
+            square += value[label] * corrections[label] ** 2
         pull = (corrections[seen] if seen < len(corrections) else 0.0) - mean
         curvature = max(square - mean * mean, 0.0) + SURPRISE * pull * pull
         pull += curvature * ticket.cache.made[ticket.slot]["share"]
-        self.learner.credit.learn(share * pull, share * curvature, -share * math.log(ticket.value[seen]))
+        self.learner.credit.learn(share * pull, share * curvature, -share * math.log(value[seen]))
 
     def teach(self, ticket: TicketView, seen: int, weight: float) -> None:
         learner, softmax, linear = self.learner, self.linear.softmax, ticket.cache.linear[ticket.slot]
@@ -159,10 +176,11 @@ class CorrectedClassification(NamedTuple):
 
     def tickets(self, slots: int) -> Tickets:
         tickets = self.linear.tickets(slots)
-        return tickets._replace(cache=CorrectionCache.new(slots, tickets.value.shape[1]))
+        cache = CorrectionCache.new(slots, tickets.value.shape[1], self.refinement.classes())
+        return tickets._replace(cache=cache)
 
     def coefficients(self) -> Array:
-        """Of all but the network."""
+        """Of the linear mixture."""
         return self.linear.coefficients()
 
     def restarts(self) -> Restarts:
