@@ -9,7 +9,7 @@ from streams import linear
 from driftline.cores import classification, regression
 from driftline.cores.classification import Classification
 from driftline.cores.combination import Combination
-from driftline.cores.experts import filters
+from driftline.cores.experts import covariance, filters
 from driftline.cores.experts.softmax import FLATTEST, SURPRISE, SoftmaxBank
 from driftline.cores.intervals import IntervalCore
 from driftline.cores.likelihoods import Softmax
@@ -29,7 +29,7 @@ def test_each_lane_is_a_kalman_filter(features):
     weights = np.zeros((lanes.WIDTH, size))
     covariances = [np.diag([filters.LEVEL_PRIOR] + [lane.prior] * features) for lane in regression.FILTERS]
     kept = np.eye(size)
-    kept[: filters.CORRELATED, : filters.CORRELATED] = 1
+    kept[: covariance.CORRELATED, : covariance.CORRELATED] = 1
     for x in np.repeat([[1.0], [-1.0]] * 200, features, axis=1):  # settle the units first
         bank.take(x)
     for x, label in zip(X, y):
@@ -46,6 +46,18 @@ def test_each_lane_is_a_kalman_filter(features):
     assert_allclose(bank.weights[0].T, weights, atol=1e-7)
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, *range(covariance.TILE - 1, covariance.TILE + 3), 129])
+def test_a_compiled_sweep_is_an_outer_and_a_matrix_product(size):
+    rng, places = np.random.default_rng(size), np.vectorize(covariance.pair_at)(*np.indices((size, size)))
+    triangle, (pending, gain) = rng.normal(size=(places.max() + 1, 16)), rng.normal(size=(2, size, 16))
+    z = rng.normal(size=size)
+    expected = triangle[places] - pending * pending[:, None] * (1 - np.eye(size))[..., None]
+    arguments = triangle[None], pending[None], z, gain
+    compiled(covariance.sweep_each, *arguments)(*arguments)
+    assert_allclose(triangle[places], expected, atol=1e-12)
+    assert_allclose(gain, np.einsum("ijk,j->ik", expected, z), atol=1e-12)
+
+
 @pytest.mark.parametrize("ratio", [1.0, 1.3, 50.0])
 def test_a_change_of_units_is_exact_but_for_the_prior(ratio):
     X, y, _ = linear(20, 3)
@@ -59,7 +71,7 @@ def test_a_change_of_units_is_exact_but_for_the_prior(ratio):
     def belief(lane=3):
         bank.apply_pending(0)
         bank.pending[:] = 0
-        entries = [[filters.pair_at(i, j) for j in range(4)] for i in range(4)]
+        entries = [[covariance.pair_at(i, j) for j in range(4)] for i in range(4)]
         return bank.weights[0, :, lane].copy(), bank.covariance[0, entries, lane]
 
     loosest = regression.FILTERS[3].loosest
@@ -101,7 +113,7 @@ def test_the_softmax_step_is_newtons():
     softmax.lanes[:] = p[:, None]
     bank.variances[:] = [bank.filters.fit(label)[1] for label in range(4)]
 
-    entries = [[filters.pair_at(i, j) for j in range(3)] for i in range(3)]
+    entries = [[covariance.pair_at(i, j) for j in range(3)] for i in range(3)]
     prior = block_diag(*bank.filters.covariance[:, entries, lane])
     error, rows = np.eye(4)[seen] - p, np.kron(np.eye(4), bank.filters.z)
     h = (p + FLATTEST + SURPRISE * error**2) * weight

@@ -2,7 +2,7 @@
 
 from driftline._base.errors import InputError
 from driftline._base.machine import memory_bytes
-from driftline.cores.experts.filters import variance_at
+from driftline.cores.experts.covariance import variance_at
 from driftline.jit.lanes import WIDTH
 
 _REMEDY = (

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline._base.typing import Array
-from driftline.cores.experts.filters import CORRELATED, KalmanFilters, Setting, variance_at
+from driftline.cores.experts.covariance import CORRELATED, variance_at
+from driftline.cores.experts.filters import KalmanFilters, Setting
 from driftline.cores.experts.restarts import MEMBER_NAMES, TRACKERS, Restarts
 from driftline.cores.likelihoods import Softmax
 from driftline.cores.protocols import Example
