@@ -50,29 +50,43 @@ def _emit(builder: Any, out: Any, a: Any, b: Any, sizes: list[Any], function: An
     def vector(matrix: Any, row: Any, column: Any) -> Any:
         return builder.bitcast(entry(matrix, row, columns, column), _VECTOR.as_pointer())
 
-    def tile(tile_rows: list[Any], column: Any) -> None:
-        sums = [cgutils.alloca_once_value(builder, _VECTOR([0.0] * COLUMNS)) for _ in tile_rows]
+    def tile(first_row: Any, first_column: Any, height: int, width: int) -> None:
+        cells = [
+            (builder.add(first_row, whole(i)), builder.add(first_column, whole(j)))
+            for i in range(height)
+            for j in range(0, width, COLUMNS)
+        ]
+        sums = [cgutils.alloca_once_value(builder, _VECTOR([0.0] * COLUMNS)) for _ in cells]
         with cgutils.for_range(builder, inner) as loop:
             k = loop.index
-            right = builder.load(vector(b, k, column), align=4)
-            for row, total in zip(tile_rows, sums):
+            for (row, column), total in zip(cells, sums):
+                right = builder.load(vector(b, k, column), align=4)
                 left = builder.load(entry(a, k, rows, row) if transposed else entry(a, row, inner, k))
                 single = builder.insert_element(_VECTOR(ir.Undefined), left, ir.IntType(32)(0))
                 spread = shuffle(builder, single, [0] * COLUMNS)
                 builder.store(builder.call(fma, [spread, right, builder.load(total)]), total)
-        for row, total in zip(tile_rows, sums):
+        for (row, column), total in zip(cells, sums):
             value = builder.load(total)
             if function is affine:
                 value = builder.fadd(value, builder.load(vector(b, inner, column), align=4))
             builder.store(value, vector(out, row, column), align=4)
 
-    tiled = builder.and_(rows, whole(-_ROWS))
-    for start, stop, height in (whole(0), tiled, _ROWS), (tiled, rows, 1):
+    # A row by itself takes twice the columns at once, so that its sums do not wait on each other.
+    zero, tiled, paired = (
+        whole(0),
+        builder.and_(rows, whole(-_ROWS)),
+        builder.and_(columns, whole(-2 * COLUMNS)),
+    )
+    for top, bottom, height, start, stop, width in (
+        (zero, tiled, _ROWS, zero, columns, COLUMNS),
+        (tiled, rows, 1, zero, paired, 2 * COLUMNS),
+        (tiled, rows, 1, paired, columns, COLUMNS),
+    ):
         with (
-            cgutils.for_range_slice(builder, start, stop, whole(height)) as (first, _),
-            cgutils.for_range_slice(builder, whole(0), columns, whole(COLUMNS)) as (column, _),
+            cgutils.for_range_slice(builder, top, bottom, whole(height)) as (first, _),
+            cgutils.for_range_slice(builder, start, stop, whole(width)) as (column, _),
         ):
-            tile([builder.add(first, whole(i)) for i in range(height)], column)
+            tile(first, column, height, width)
 
 
 def _teach(function: Any) -> None:

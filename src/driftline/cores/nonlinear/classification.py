@@ -99,12 +99,11 @@ class CorrectedClassification(NamedTuple):
 
     def forecast(self, ticket: TicketView) -> None:
         cache, slot = ticket.cache, ticket.slot
-        inner = TicketView(ticket.x, ticket.value, ticket.baseline, cache.mixture, slot)
-        self.linear.forecast(inner)
+        self.linear.forecast(TicketView(ticket.x, ticket.value, ticket.baseline, cache.mixture, slot))
         cache.made[slot]["moved"] = self.learner.is_awake()
         if self.learner.is_awake():
             self.correct(ticket)
-        self.refinement.forecast(inner, cache.refinement, self.linear)
+        self.refinement.forecast(ticket, cache.refinement, self.linear.scaler())
 
     def correct(self, ticket: TicketView) -> None:
         cache, slot, value = ticket.cache, ticket.slot, ticket.value

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline._base.typing import Array
 from driftline.jit import part
-from driftline.jit.lanes import WIDTH, fma, load, log, spread, sqrt, store, where
+from driftline.jit.lanes import WIDTH, fma, load, spread, sqrt, store, where
 from driftline.state.codec import State, saved
 
 RATES = 0.5, 0.1, 0.02, 0.003  # of forgetting
@@ -19,7 +19,7 @@ SCALE_RATE = 0.01
 class RecentClasses(NamedTuple):
     """A class's discounted counts, one rate to a lane. They tell of bursts, and of classes that take turns.
 
-    Its signals are the logarithms of its counts less the mean class's, over their usual size.
+    With m the mean class's count, its signal is (count - m) / (count + m), over the usual size of that.
     """
 
     rates: Array  # 0 in the lanes past RATES, whose signals are then 0
@@ -41,19 +41,21 @@ class RecentClasses(NamedTuple):
                 counts = load(self.counts, label)
                 counts = fma(UNSEEN - counts, rates * share, counts)
                 counts = counts + where(rates > 0.0, share * (label == seen), 0.0)
-                logs = log(counts)
                 store(self.counts, label, counts)
-                store(self.signals, label, logs)
-                mean, square, classes = mean + logs, fma(logs, logs, square), classes + 1
-        self.labels[0] += share
-        mean, usual = mean * (1 / classes), load(self.squares, 0)
-        square = abs(square * (1 / classes) - mean * mean) + 1e-6
-        usual = fma(square - usual, share * max(SCALE_RATE, 1 / self.labels[0]), usual)
-        store(self.squares, 0, usual)
-        scale = where(rates > 0.0, 1.0 / sqrt(usual), 0.0)
+                mean, classes = mean + counts, classes + 1
+        mean = mean * (1 / classes)
         for label in range(len(self.counts)):
             if possible[label]:
-                store(self.signals, label, (load(self.signals, label) - mean) * scale)
+                counts = load(self.counts, label)
+                excess = (counts - mean) / (counts + mean)
+                store(self.signals, label, excess)
+                square = fma(excess, excess, square)
+        self.labels[0] += share
+        usual, rate = load(self.squares, 0), share * max(SCALE_RATE, 1 / self.labels[0])
+        store(self.squares, 0, fma(fma(square, 1 / classes, 1e-6) - usual, rate, usual))
+        scale = 1.0 / sqrt(load(self.squares, 0))
+        for label in range(len(self.counts)):
+            store(self.signals, label, load(self.signals, label) * scale)
 
     def state(self) -> State:
         lanes = {"counts": self.counts, "signals": self.signals, "squares": self.squares}

@@ -14,16 +14,17 @@ from driftline.cores.mixing.stacker import KalmanStacker
 from driftline.cores.nonlinear.duty import Duty
 from driftline.cores.nonlinear.neighbours import Neighbours
 from driftline.cores.nonlinear.recent_classes import RATES, RecentClasses
+from driftline.cores.robust.scaler import Scaler
 from driftline.cores.tickets import TicketView
 from driftline.jit import part
-from driftline.jit.lanes import WIDTH, exp, fma, load, log, spread, store
+from driftline.jit.lanes import WIDTH, fma, load, log, spread, store
 from driftline.state.codec import ByLane, Roles, State, saved
 
-START = 48  # labels before the first refined forecast
+START = 64  # labels before the first refined forecast
 COUNTS = tuple(f"count at rate {rate}" for rate in RATES)
 # Each further signal is scale * log(floor + measure). A measure with a floor is relative to the best class.
 MEASURES = {  # the scale and the floor
-    "probability": (0.35, 1e-10),
+    "probability": (0.35, 1e-13),
     "nearest row": (2.0, 0.0),
     "broad density": (1.0, 1e-2),
     "narrow density": (0.5, 1e-3),
@@ -33,8 +34,8 @@ SIGNALS = (*COUNTS, *MEASURES)
 PROBABILITY, NEAREST, BROAD, NARROW, MEAN, USED = range(len(COUNTS), len(SIGNALS) + 1)
 STACKER_PRIOR, STACKER_DRIFT, SURPRISE = 1.0, 5e-5, 0.03
 
-GIVEN, STACKED, MEMBERS, BASELINE = range(4)  # the forecasts that are pooled
-POOL_PRIOR = 0.35, 0.45, 0.1, 0.1
+GIVEN, STACKED, BASELINE = range(3)  # the forecasts that are pooled
+POOL_PRIOR = 0.35, 0.45, 0.2
 
 
 class Label(NamedTuple):
@@ -69,8 +70,8 @@ class RefinementCache(NamedTuple):
 class Refinement(NamedTuple):
     """A stacker adds w'signals to each class's logit, with one w for all classes, so it learns fast.
 
-    The result is pooled with the forecast as it was given, and with two that are less sure of themselves: the
-    linear members' mean probability, and the baseline. With no classes, this part does nothing.
+    The result is pooled with the forecast as it was given, and with the baseline, which cannot have been
+    carried away by recent rows. With no classes, this part does nothing.
     """
 
     neighbours: Neighbours
@@ -93,24 +94,17 @@ class Refinement(NamedTuple):
     def classes(self) -> int:
         return self.recent.counts.shape[-2]
 
-    def forecast(self, ticket: TicketView, cache: RefinementCache, linear: Classification) -> None:
-        """Refine the ticket's value. Its own cache is the linear model's."""
+    def forecast(self, ticket: TicketView, cache: RefinementCache, scaler: Scaler) -> None:
+        """Refine the ticket's value."""
         if self.classes() == 0:
             return
         value, pooled, signals = ticket.value, cache.pooled[ticket.slot], cache.signals[ticket.slot]
         if self.recent.labels[0] < START or self.duty.is_resting():
             pooled[GIVEN, 0] = 0.0
             return
-        members, mass = ticket.cache.members[ticket.slot], spread(0.0)
-        for label in range(len(value)):
-            odds = exp(load(members, label) - load(members, 0)) if value[label] > 0 else spread(0.0)
-            store(signals, label, odds)
-            mass = mass + odds
-        inverse = 1.0 / mass
         for label in range(len(value)):
             pooled[GIVEN, label], pooled[BASELINE, label] = value[label], ticket.baseline[label]
-            pooled[MEMBERS, label] = linear.mixture.mean(load(signals, label) * inverse)
-        self.neighbours.take(ticket.x, linear.scaler())
+        self.neighbours.take(ticket.x, scaler)
         self.describe(value, signals)
         self.stack(pooled, signals)
         for label in range(len(value)):
@@ -140,8 +134,9 @@ class Refinement(NamedTuple):
     def stack(self, pooled: Array, signals: Array) -> None:
         stacked = pooled[STACKED]
         for label in range(len(stacked)):
-            given = pooled[GIVEN, label]
-            logit = math.log(given) if given > 0 else -math.inf
+            logit = (
+                signals[label, PROBABILITY] / self.scales[PROBABILITY] if pooled[GIVEN, label] else -math.inf
+            )
             stacked[label] = logit + self.stacker.correction(load(signals, label))
         to_probabilities(stacked)
 
