@@ -24,6 +24,7 @@ SIGNALS = 3  # per class: its log odds, and its share of the labels at two rates
 QUICK, SLOW = 0.5, 0.1
 LARGEST_LOGIT = 12.0
 SURPRISE = 0.1  # the share of a squared slope added to the curvature, against overshooting
+EFFORT = 0.5  # beside the nearest rows, twice the replay would save under 1% of the loss
 FIRST_CLASS = 3  # a row's targets are its label, its weight, the other classes' probability, and then each's
 
 
@@ -169,7 +170,7 @@ class CorrectedClassification(NamedTuple):
         targets[0], targets[1], targets[2] = seen, weight, linear[len(self.shares) :].sum()
         for label in range(len(self.shares)):
             targets[FIRST_CLASS + label] = linear[label]
-        learner.practise(self.loss)
+        learner.practise(self.loss, EFFORT)
 
     # Python only.
 

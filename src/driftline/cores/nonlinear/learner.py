@@ -133,8 +133,11 @@ class Learner(NamedTuple):
         replay.gather(x, signals, scaler, replay.inputs[replay.place(0)])
         return replay.targets[replay.place(0)]
 
-    def practise(self, loss: Loss) -> None:
-        """After each new row. If the data has changed, the rows before the change are forgotten."""
+    def practise(self, loss: Loss, effort: float) -> None:
+        """After each new row. If the data has changed, the rows before the change are forgotten.
+
+        `effort` scales the replay that usefulness earns.
+        """
         progress, counts = self.progress[0], self.replay.counts[0]
         if self.credit.has_failed():
             counts["first"] = max(counts["first"], counts["rows"] - self.credit.start_again())
@@ -146,7 +149,7 @@ class Learner(NamedTuple):
             progress["surveyed"] = counts["rows"]
             for _ in range(4 if size < 4 * BATCH else 1):
                 self.replay.survey()
-        earned = self.credit.usefulness() * (BUSY + EAGER / (1 + (age / EAGER_ROWS) ** 2))
+        earned = effort * self.credit.usefulness() * (BUSY + EAGER / (1 + (age / EAGER_ROWS) ** 2))
         progress["owed"] += IDLE + TRIAL / (1 + (age / TRIAL_ROWS) ** 2) + earned
         if progress["owed"] >= BATCH:
             progress["owed"] -= BATCH

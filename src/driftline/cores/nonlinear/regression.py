@@ -159,7 +159,7 @@ class CorrectedRegression(NamedTuple):
             learner.admit(-1 - signal, 0.0 if signal else signals[0], 1 / (2 * made["usual"]))
         targets = learner.remember(ticket.x, signals, self.linear.scaler())
         targets[0], targets[1] = error, weight
-        learner.practise(self.loss)
+        learner.practise(self.loss, 1.0)
 
     # Python only.
 
