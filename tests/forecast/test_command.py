@@ -39,7 +39,7 @@ def test_the_daily_job_and_an_old_export():
         pl.read_csv(written, try_parse_dates=True), forecast(sales(), quantiles=[0.05, 0.95]).forecasts
     )
     done = command("forecast", "old.csv", "--state", "job.dl", "--out", "out.csv")
-    assert done.returncode == 1 and "pass --allow-older." in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and "pass --allow-older" in done.stderr and "Traceback" not in done.stderr
     assert Path("out.csv").read_bytes() == written
 
 
