@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numba import types
 from numba.core.errors import NumbaError
 from numpy.testing import assert_allclose
 
@@ -16,6 +17,8 @@ import driftline
 from driftline._base.typing import Array
 from driftline.jit import cache, compiled, lanes, part, pinned
 from driftline.state.tree import ALIGNMENT, Packed, arrays, transplant
+
+GIL_CHECK = types.ExternalFunction("PyGILState_Check", types.int32())
 
 
 @part
@@ -47,6 +50,16 @@ def taken_apart(grids):
 def test_a_part_is_still_a_tuple_in_compiled_code():
     grids = Grid(1.0, np.zeros((1, 1)), 1), Grid(0.5, np.arange(6.0).reshape(2, 3), 0)
     assert compiled(taken_apart, grids)(grids) == taken_apart(grids) == 1.5
+
+
+def holds_gil(grid):
+    return GIL_CHECK()
+
+
+def test_a_call_keeps_the_gil_only_if_its_arguments_are_pinned():
+    grid = Grid(0.5, np.zeros((1, 1)), 0)
+    kernel = compiled(holds_gil, grid)
+    assert (kernel(grid), kernel(pinned(grid))) == (0, 1)
 
 
 def test_reference_counting_is_really_off():

@@ -78,7 +78,8 @@ def part(cls: Class) -> Class:
 def compiled(kernel: Function, *example: object) -> Function:
     """Return `kernel` for exactly the example's types, or `kernel` itself if a part is plain Python.
 
-    The result releases the GIL and checks nothing: a wrong dtype, rank or layout corrupts memory.
+    The result checks nothing: a wrong dtype, rank or layout corrupts memory. It releases the GIL, unless
+    every argument is `pinned`.
     """
     key = (kernel, _fingerprint(example))
     if key not in _entry_points:

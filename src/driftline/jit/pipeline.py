@@ -1,5 +1,8 @@
 """Numba's compiler pipeline, adjusted for kernels into which every callee is inlined."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar
 
 from llvmlite import binding as llvm
@@ -9,6 +12,18 @@ from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 
+from driftline.jit.references import KeepingTheGil
+
+
+@contextmanager
+def _changed_target(state: Any, **changes: object) -> Iterator[None]:
+    context = state.targetctx
+    state.targetctx = context.subtarget(**changes)
+    try:
+        yield
+    finally:
+        state.targetctx = context
+
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _InferenceAllowingViews(NopythonTypeInference):
@@ -17,12 +32,8 @@ class _InferenceAllowingViews(NopythonTypeInference):
     _name = "driftline_type_inference"
 
     def run_pass(self, state: Any) -> bool:
-        context = state.targetctx
-        state.targetctx = context.subtarget(enable_nrt=True)
-        try:
+        with _changed_target(state, enable_nrt=True):
             return super().run_pass(state)
-        finally:
-            state.targetctx = context
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -60,13 +71,9 @@ class _CalleeLowering(NativeLowering):
     _name = "driftline_callee_lowering"
 
     def run_pass(self, state: Any) -> bool:
-        context = state.targetctx
-        state.library = _CalleeLibrary(context.codegen(), state.func_id.func_qualname)
-        state.targetctx = context.subtarget(get_executable=_never_called)
-        try:
+        state.library = _CalleeLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        with _changed_target(state, get_executable=_never_called):
             return super().run_pass(state)
-        finally:
-            state.targetctx = context
 
 
 def _never_called(library: Any, function: Any, environment: Any) -> Any:
@@ -80,9 +87,11 @@ class _KernelLowering(NativeLowering):
     _name = "driftline_kernel_lowering"
 
     def run_pass(self, state: Any) -> bool:
-        state.library = _KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        context = state.targetctx
+        state.library = _KernelLibrary(context.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
-        return super().run_pass(state)
+        with _changed_target(state, get_python_api=partial(KeepingTheGil, context, len(state.args))):
+            return super().run_pass(state)
 
 
 class _Pipeline(CompilerBase):

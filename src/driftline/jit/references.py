@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import lower_builtin, lower_getattr_generic
+from numba.core.pythonapi import PythonAPI
 from numba.extending import NativeValue, models, unbox
 
 _ZERO = ir.IntType(32)(0)
@@ -95,6 +96,10 @@ def native_bytes(value: Any) -> bytes:
     return struct.pack({int: "q", float: "d"}[type(value)], value)
 
 
+def _is_pinned(api: PythonAPI, python_object: Any) -> Any:
+    return api.builder.icmp_unsigned("==", api.get_type(python_object), api.get_c_object("PyBytes_Type"))
+
+
 @unbox(PartType)
 def _unbox_part(kind: PartType, python_object: Any, c: Any) -> Any:
     """Read a part from its NamedTuple, or point at its `native_bytes`."""
@@ -113,13 +118,31 @@ def _unbox_part(kind: PartType, python_object: Any, c: Any) -> Any:
             builder.store(native.value, target)
             builder.store(builder.or_(builder.load(failed), native.is_error), failed)
 
-    is_bytes = builder.icmp_unsigned(
-        "==", c.pyapi.get_type(python_object), c.pyapi.get_c_object("PyBytes_Type")
-    )
-    with builder.if_else(is_bytes) as (ready, boxed):
+    with builder.if_else(_is_pinned(c.pyapi, python_object)) as (ready, boxed):
         with ready:
             builder.store(builder.bitcast(c.pyapi.bytes_as_string(python_object), room.type), address)
         with boxed:
             fill(kind, python_object, room)
             builder.store(room, address)
     return NativeValue(builder.load(address), is_error=builder.load(failed))
+
+
+class KeepingTheGil(PythonAPI):
+    """A call with only pinned arguments is brief, and keeps the GIL: a busy thread would hold it for 5 ms."""
+
+    def __init__(self, context: Any, arity: int, builder: Any) -> None:
+        super().__init__(context, builder)
+        self.arity = arity
+
+    def save_thread(self) -> Any:
+        builder, arguments, brief = self.builder, self.builder.function.args[1], cgutils.true_bit
+        for place in range(self.arity):
+            brief = builder.and_(brief, _is_pinned(self, self.tuple_getitem(arguments, place)))
+        thread = cgutils.alloca_once_value(builder, self.voidptr(None))
+        with builder.if_then(builder.not_(brief)):
+            builder.store(super().save_thread(), thread)
+        return builder.load(thread)
+
+    def restore_thread(self, thread: Any) -> None:
+        with self.builder.if_then(cgutils.is_not_null(self.builder, thread)):
+            super().restore_thread(thread)
