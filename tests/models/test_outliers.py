@@ -98,3 +98,5 @@ def test_the_order_of_the_columns_does_not_matter():
     X[:30] = X[0]
     difference = abs(dl.Regressor().run(X, y) - dl.Regressor().run(X[:, ::-1], y))
     assert difference[:256].max() < 1e-7 and difference.max() < 1e-3  # the network has single precision
+    forward, backward = (dl.Classifier().run(rows[:250], y[:250] > 0) for rows in (X, X[:, ::-1]))
+    assert abs(forward - backward).max() < 1e-7

@@ -53,11 +53,11 @@ class Scaler(NamedTuple):
     """
 
     moments: np.ndarray  # one record per feature
-    changes: Array  # scratch: a row's changes of units, each a feature, a shift and a ratio
+    changes: Array  # scratch: a row's changes of units, each a feature, a shift, a ratio and a priority
 
     @staticmethod
     def new(features: int) -> "Scaler":
-        return Scaler(np.repeat(_MOMENTS, features), np.zeros((features, 3)))
+        return Scaler(np.repeat(_MOMENTS, features), np.zeros((features, 4)))
 
     def state(self) -> State:
         return fields(self.moments)
@@ -98,20 +98,20 @@ class Scaler(NamedTuple):
         """Observe a value, and return the number of changes of units that its row has made so far."""
         shift, ratio = self.observe(feature, value)
         if ratio > 0:
-            self.changes[changes, 0], self.changes[changes, 1], self.changes[changes, 2] = (
-                feature,
-                shift,
-                ratio,
-            )
+            change, own = self.changes[changes], self.moments[feature]
+            # Values that were limited make equal ratios, so their own sizes break the tie.
+            size = abs(value - own["centre"]) if abs(value) < HUGE else 0.0
+            change[0], change[1], change[2] = feature, shift, ratio
+            change[3] = ratio * (1 + 1e-6 * size / (size + own["scale"]))
         return changes + (ratio > 0)
 
     def next_change(self, done: int, sorted_until: int) -> tuple[int, float, float]:
         """Changes do not commute, so the largest comes first: then the columns' order does not matter."""
         changes, largest = self.changes, done
         for k in range(done + 1, sorted_until):
-            largest = k if changes[k, 2] > changes[largest, 2] else largest
+            largest = k if changes[k, 3] > changes[largest, 3] else largest
         feature, shift, ratio = changes[largest, 0], changes[largest, 1], changes[largest, 2]
-        for k in range(3):
+        for k in range(4):
             changes[largest, k] = changes[done, k]
         return int(feature), shift, ratio
 
