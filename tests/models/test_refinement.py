@@ -63,6 +63,13 @@ def test_it_costs_little_on_linear_data_and_nothing_at_first():
     assert default.mean() < 1.01 * plain.mean()
 
 
+def test_a_young_model_can_still_be_made_linear(tmp_path):
+    X, y = clusters(200)
+    dl.Classifier().fit(X[:100], y[:100]).save(tmp_path / "m.dl")
+    model, plain = dl.load(tmp_path / "m.dl").set_params(linear=True), dl.Classifier(linear=True)
+    assert_array_equal(model.run(X[100:], y[100:]), plain.run(X, y)[100:])
+
+
 def test_it_rests_on_linear_data_and_comes_back_when_the_labels_take_turns():
     X, y = logistic(FIRST_SHIFT + 100)
     model = dl.Classifier().fit(X, y)

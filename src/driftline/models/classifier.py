@@ -21,7 +21,8 @@ from driftline.state.codec import Parts
 class Classifier(ClassifierMixin, LinearModel):
     """Logistic or softmax regression that follows drift, for two or more classes with any labels.
 
-    A small network corrects it from the 256th label on, as far as that has helped, unless `linear=True`.
+    The nearest recent rows, the latest labels and a small network correct it, each as far as it has helped.
+    `linear=True` leaves them out.
     `experts` are River models or scikit-learn estimators, whose copies join the pool.
 
     `classes` declares them, and any other label is then an error. Otherwise classes join as they come, and
@@ -43,6 +44,14 @@ class Classifier(ClassifierMixin, LinearModel):
         self, classes: Any = None, *, linear: bool = False, experts: Sequence[Any] | None = None
     ) -> None:
         self.classes, self.linear, self.experts = classes, linear, experts
+
+    def set_params(self, **params: Any) -> Self:
+        with self._lock:
+            linear = self.linear
+            super().set_params(**params)
+            if self._started and self.linear != linear:  # the core has other parts
+                self._grow(len(self._columns))
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Learn the rows in order. `classes`, on the first call, declares the classes."""
