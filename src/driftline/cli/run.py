@@ -53,7 +53,7 @@ def run(
     delay: Annotated[int | None, option("N", "Learn each target only after N more steps.")] = None,
     interval: Annotated[float | None, option("0.9", "Add lower and upper bounds with this coverage.")] = None,
     linear: Annotated[
-        bool | None, typer.Option("--linear", help="Leave out the network: faster, and smaller.")
+        bool | None, typer.Option("--linear", help="Learn linear effects only: faster, and smaller.")
     ] = None,
     loss: Annotated[str | None, option("NAME", "square (the default), poisson, absolute or pinball.")] = None,
     quantile: Annotated[float | None, option("0.9", "The quantile that --loss pinball forecasts.")] = None,
