@@ -101,6 +101,7 @@ def main() -> None:
     # The models use no BLAS, and its idle threads spin for a while on the cores that the job needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # or a short run spends much of its time collecting among the imports
+    sys.setswitchinterval(5e-4)  # the models' threads need Python only briefly, and should not wait for it
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so temporary files are removed
     log = logging.getLogger("driftline")
     log.setLevel(logging.INFO)

@@ -29,6 +29,7 @@ NOTE_CELLS = 1 << 21
 LONGEST_GAP = 12_000  # rows; a core keeps 100 change points, so none is lost unless they come very thick
 JITTER = 0.15  # on each gap between notes, so that they keep no step with a cycle in the data
 LONGEST_STRIDE = round(LONGEST_GAP * (1 + JITTER))
+IDLE_GAP = 4000  # rows between notes, from which the models seldom have to wait for Python
 TAIL = 168  # the latest rows, which are drawn one by one
 RECENT_TIMES = 1 << 16
 AVERAGE = "average"  # of the forecasters
@@ -38,7 +39,7 @@ class Recorder:
     """Use it as a context manager: its arithmetic runs on a thread of its own, beside the models."""
 
     def __init__(self, path: Path, while_idle: Callable[[], object] = lambda: None) -> None:
-        """`while_idle` is called once, on a thread, when the kernels have loaded and left Python idle."""
+        """`while_idle` is called once, on a thread, if the kernels come to leave Python idle."""
         # A report replaces its file, so a slip of the hand must not cost a file of data.
         if path.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"`report` writes a web page, so its name must end in .html, unlike {path}.")
@@ -78,7 +79,7 @@ class Recorder:
             self._date_changes(int(rows[-1]), chunk.times)
         if self._digested:
             self._digested.result()
-        else:
+        if not self._importer.ident and (self.schema.options.key or self.notes.gap >= IDLE_GAP):
             self._importer.start()
         self._digested = self._worker.submit(self.digest.take, rows, chunk)
 
@@ -99,7 +100,7 @@ class Notes:
         self.undated: set[int] = set()  # those whose time has not been looked up
         self._notes: list[tuple[int, Array, dict[int, float]]] = []
         self._end = self._due = -1
-        self._gap, self._random = 1, random.Random(0)
+        self.gap, self._random = 1, random.Random(0)
 
     def plan(self, rows: int, model: ModelView) -> int:
         """Plan for `rows` more rows, and return how many may pass before the next note."""
@@ -111,7 +112,7 @@ class Notes:
         length = self._end - self.first_row
         # A run that has come this far is likely to go much further, and close notes would be wasted on it.
         gap = min(length * min(1 + length // LONG_RUN, 6) // NOTES, LONGEST_GAP)
-        self._gap = max(gap, self._gap)
+        self.gap = max(gap, self.gap)
         return self.take(model)
 
     def take(self, model: ModelView) -> int:
@@ -125,14 +126,14 @@ class Notes:
             self._notes.append(self._latest)
             if len(self._notes) > min(MOST_NOTES, max(NOTE_CELLS // self._latest[1].size, 32)):
                 self._thin()
-            self._due = model_rows + round(self._gap * self._random.uniform(1 - JITTER, 1 + JITTER))
+            self._due = model_rows + round(self.gap * self._random.uniform(1 - JITTER, 1 + JITTER))
         return max(min(self._due - model_rows, self._end - model_rows, LONGEST_STRIDE), 1)
 
     def _thin(self) -> None:
         """Keep about half of the notes, evenly spread over the rows."""
         rows = np.array([note[0] for note in self._notes])
         self._notes = [self._notes[index] for index in spread(rows, len(rows) // 2)]
-        self._gap = max(int(rows[-1] - rows[0]) // (len(rows) // 2), self._gap)
+        self.gap = max(int(rows[-1] - rows[0]) // (len(rows) // 2), self.gap)
 
     def track(self, features: int, classes: Sequence[str]) -> Track:
         notes = self._notes + [self._latest] * (not self._notes or self._notes[-1] is not self._latest)

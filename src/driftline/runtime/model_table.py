@@ -89,8 +89,7 @@ class ModelTable:
 
     def series(self, key: int) -> Series:
         """One key's state, as views that are good until the next batch, or until the models grow."""
-        size_class, row = self.classes[self._size(key)], self.rows[key]
-        return mapped(lambda array: array[0], size_class.layout.views(size_class.tables[0][row : row + 1]))
+        return self.classes[self._size(key)].series(self.rows[key])
 
     def reserve(self, keys: int) -> None:
         if keys > len(self):
@@ -236,14 +235,19 @@ class ModelTable:
             for array, done in zip(groups[1:], some[1:]):
                 array[places] = done
 
-        # The kernel is kept, so the layout must always be the same; and read-only arrays would need another.
-        rows = mapped(lambda array: np.require(array, requirements=["C", "W"]), rows)
+        rows = mapped(_plain, rows)
+        shared = pool and len(groups.keys) > 1
         tasks = [
             (size_class, some)
             for size_class, places in self._by_class(groups.keys)
-            for some in (_shares(places, (groups.ends - groups.cursors)[places]) if pool else [places])
+            for some in (_shares(places, (groups.ends - groups.cursors)[places]) if shared else [places])
         ]
         list((pool.map if pool and len(tasks) > 1 else map)(run_some, *zip(*tasks)))
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """The kernel is kept, so the layout must always be the same; and read-only arrays would need another."""
+    return array if array.flags.carray else np.require(array, requirements=["C", "W"])
 
 
 def _other(tables: Ints) -> Ints:
@@ -261,7 +265,7 @@ def _shares(groups: Ints, rows: Ints) -> list[Ints]:
 def _by_size(rooms: Ints, slots: Ints) -> list[tuple[Size, Ints]]:
     """Each size, and the places that have it."""
     sizes = rooms * SPAN + slots
-    return [(Size(*divmod(size, SPAN)), np.flatnonzero(sizes == size)) for size in np.unique(sizes).tolist()]
+    return [(Size(*divmod(size, SPAN)), np.flatnonzero(sizes == size)) for size in sorted({*sizes.tolist()})]
 
 
 def rounded_up(slots: Ints) -> Ints:

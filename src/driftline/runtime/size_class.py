@@ -27,6 +27,7 @@ class SizeClass:
         self.tables = [np.empty((0, len(self.blank))) for _ in range(3)]
         self.free = np.zeros(0, np.int64)  # rows whose keys have moved on
         self._workspaces = threading.local()
+        self._viewed: tuple[int, Series] | None = None
 
     def _set_aside(self, tape: Tape) -> Tape:
         self._tapes.append(tape)
@@ -74,6 +75,13 @@ class SizeClass:
     def views(self, rows: Ints) -> Series:
         """Those models as one with a leading axis: views if they are the whole table, else copies."""
         return self.layout.views(self.tables[0] if self.is_whole(rows) else self.tables[0][rows])
+
+    def series(self, row: int) -> Series:
+        """One model, as views. They are slow to make, so the last are kept while their memory stays put."""
+        block = self.tables[0][row : row + 1]
+        if not self._viewed or self._viewed[0] != block.ctypes.data:
+            self._viewed = block.ctypes.data, mapped(lambda array: array[0], self.layout.views(block))
+        return self._viewed[1]
 
     def is_whole(self, rows: Ints) -> bool:
         return np.array_equal(rows, np.arange(len(self.tables[0])))

@@ -10,7 +10,6 @@ from driftline._base.typing import Array, Ints
 from driftline.cores.intervals import IntervalCore
 from driftline.cores.outputs import Point
 from driftline.cores.robust.scaler import Scaler
-from driftline.cores.view import ModelView
 from driftline.features.categories import DERIVED, FREE, OneHot
 from driftline.features.lags import Lags
 from driftline.features.seasons import WAVE_SCALE, Seasons, cycles_within, season_specs
@@ -220,7 +219,6 @@ class Predictor:
         observer: Observer | None,
     ) -> Results:
         models, before = self.model_tables["models"], self.rows - groups.cursors[0]
-        view: ModelView | None = None  # slow to make and good until the models grows
         while (groups.cursors < groups.ends).any():
             stops = groups.ends
             if observer and observer.stride:
@@ -228,14 +226,13 @@ class Predictor:
                 stops = np.minimum(stops, due)
             models.run(rows, groups._replace(ends=stops), out, pool)
             if (groups.cursors < stops).any():
-                added, view = self._add_slots(), None
+                added = self._add_slots()
                 if observer or self.outside:
                     wider = np.pad(out.features, ((0, 0), (0, added)), constant_values=np.nan)
                     out = out._replace(features=wider)
             elif observer and observer.stride and stops[0] == due:
                 self._looked = int(before + due)
-                view = view or models.view(0)
-                observer.on_model(self._looked, view)
+                observer.on_model(self._looked, models.view(0))
         return out
 
     def _add_slots(self) -> int:
