@@ -234,3 +234,11 @@ def test_a_damaged_or_foreign_state_is_refused_and_kept(state):
         with pytest.raises(InputError, match=message):
             run_table(TABLE, state=state)
         assert state.read_bytes() == content
+
+
+def test_long_keys_with_few_rows_in_each_batch_are_saved_whole(state, monkeypatch):
+    """So each key's copy is succeeded several times, and moves as its network wakes."""
+    monkeypatch.setattr(formats, "CELLS", 8 * 30)
+    table, options = shops(hours=330), {"target": "sales", "time": "when", "key": "shop", "lags": 1}
+    parts = [predict(rows, state=state, **options) for rows in (table[:700], table[700:1280], table[1280:])]
+    assert_same(pl.concat(parts), predict(table, **options))
