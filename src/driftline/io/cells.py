@@ -22,6 +22,11 @@ class Numbers(NamedTuple):
     unit: str | None = None  # of the column: "" for bare numerals, None if no cell shows it
 
 
+def nulls(kind: type[pl.DataType], rows: int, name: str = "") -> pl.Series:
+    """`clear` and `repeat` would wait for Polars' threads."""
+    return pl.Series(name, [None], kind).new_from_index(0, rows)
+
+
 def is_number(cells: pl.Series) -> bool:
     return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null)
 
@@ -71,7 +76,7 @@ def stored_text(cells: pl.Series) -> pl.Series:
         return plain(cells).set(typed, None)
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         return as_text(cells)
-    return pl.Series(cells.name, dtype=pl.String).clear(len(cells))
+    return nulls(pl.String, len(cells), cells.name)
 
 
 def one_spelling(text: pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from driftline._base.errors import InputError
-from driftline.io.cells import as_text, is_number
+from driftline.io.cells import as_text, is_number, nulls
 
 SECOND, DAY = 10**6, 86_400 * 10**6  # instants count microseconds
 ISO = "%Y-%m-%d"
@@ -57,7 +57,7 @@ def parse_dates(text: pl.Series, style: str) -> pl.Series:
         text, style = text.str.replace("/[0-9-]{10}$", ""), ISO
     timed = re.search("%-?[HITRXcs]", style) or style in SHORT_MONTHS
     forms = [form for ending in (("",) if timed else _ENDINGS) for form in _fraction_widths(style + ending)]
-    parsed = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
+    parsed = nulls(pl.Int64, len(text))
     # The first unread cell chooses the next format, so a regular column is parsed once.
     while len(unread := text.filter(parsed.is_null()).drop_nulls()):
         fitting = next((form for form in forms if _parse(unread.head(1), form).count()), None)
@@ -128,11 +128,12 @@ def utc_offsets(cells: pl.Series) -> pl.Series:
     """Each cell's offset from UTC in microseconds, or null."""
     if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
         return cells.dt.replace_time_zone(None).dt.epoch("us") - cells.dt.epoch("us")
-    if is_number(cells) or cells.dtype.is_temporal():
-        return pl.Series(dtype=pl.Int64).clear(len(cells))
-    text = as_text(cells)
-    if not text.str.contains(_OFFSET).any():
-        return pl.Series(dtype=pl.Int64).clear(len(cells))
+    if (
+        is_number(cells)
+        or cells.dtype.is_temporal()
+        or not (text := as_text(cells)).str.contains(_OFFSET).any()
+    ):
+        return nulls(pl.Int64, len(cells))
     parts = text.str.extract_groups(_OFFSET).struct.unnest()
     hours, minutes = (parts[name].cast(pl.Int64).fill_null(0) for name in ("hours", "minutes"))
     sign = 1 - 2 * (parts["sign"] == "-").fill_null(False).cast(pl.Int64)

@@ -58,7 +58,8 @@ def decimal_mark(sheet: Sheet, names: Sequence[str]) -> str | None:
     if not columns:
         return None
     text = pl.concat(columns)
-    marks = [mark for mark in ".," if text.str.contains(mark, literal=True).any()]
+    joined = text.str.join("").item()  # which is far quicker to search than each cell
+    marks = [mark for mark in ".," if mark in joined]
     if not marks:
         return None
     if marks == ["."] and text.head(1000).str.contains(r"^-?[0-9]+\.[0-9]{1,2}$|^-?0\.[0-9]").any():

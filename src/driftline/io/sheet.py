@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from driftline._base.errors import InputError
-from driftline.io.cells import plain
+from driftline.io.cells import nulls, plain
 from driftline.io.names import fold
 
 SAMPLE = 10_000  # rows from which the schema is decided, unless they are very wide
@@ -85,7 +85,7 @@ class Sheet:
         if found is not None:
             return self._columns[name] if found == name else self._columns[found].alias(name)
         if self.sparse:
-            return pl.Series(name, dtype=pl.String).clear(self.frame.height)
+            return nulls(pl.String, self.frame.height, name)
         raise no_column(name, self.frame.columns, self.source)
 
     def refuse(self, cells: pl.Series, bad: pl.Series, fault: str, marginal: bool = True) -> None:

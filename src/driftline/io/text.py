@@ -26,6 +26,9 @@ NAME_ENCODING = (
 
 
 def file_bytes(path: Path, reading: Reading) -> Iterator[bytes]:
+    # glibc keeps twice as much free memory as the largest piece that it has been given back. Otherwise each
+    # block's buffers would be fetched from the system anew, which takes a tenth of the time of reading.
+    np.empty(7 * BLOCK, np.uint8)
     with path.open("rb") as file, unpacked(file, path) as stream:
         before = reading.bytes_read
         while data := stream.read(BLOCK):

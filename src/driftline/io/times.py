@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from driftline._base.errors import InputError
-from driftline.io.cells import as_text, is_missing, is_mixed, is_number, read_numbers
+from driftline.io.cells import as_text, is_missing, is_mixed, is_number, nulls, read_numbers
 from driftline.io.dates import (
     DAY,
     ISO,
@@ -124,7 +124,7 @@ def _stored_times(cells: pl.Series) -> pl.Series:
         cells = cells.struct["time"]
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.epoch("us")
-    return pl.Series(dtype=pl.Int64).clear(len(cells))
+    return nulls(pl.Int64, len(cells))
 
 
 def _dates(cells: pl.Series, style: str, decimal: str | None) -> pl.Series:

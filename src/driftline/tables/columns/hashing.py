@@ -9,7 +9,7 @@ from driftline._base.missing import MISSING
 from driftline._base.typing import Ints
 from driftline.features.sparse.memory import FEW
 from driftline.features.sparse.tokens import Cells, Tokeniser, Tokens, identity, value_hash
-from driftline.io.cells import as_text
+from driftline.io.cells import as_text, nulls
 from driftline.io.sheet import Sheet
 from driftline.tables.columns.schema import CATEGORY, TEXT, Schema
 from driftline.tables.columns.vocabulary import MIDNIGHT, tidy
@@ -28,7 +28,7 @@ class Hasher:
 
     def encode(self, sheet: Sheet) -> tuple[Tokens, Ints]:
         """The tokens, and each cell's hash, or -1 where it is missing."""
-        blank = pl.Series(dtype=pl.String).clear(sheet.frame.height)
+        blank = nulls(pl.String, sheet.frame.height)
         texts = [
             _text(sheet.column(name) if self.schema.kind(name) in (CATEGORY, TEXT) else blank)
             for name in self.names
