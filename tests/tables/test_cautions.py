@@ -30,6 +30,13 @@ def test_a_likely_code_for_missing_is_pointed_out():
     assert run_table(pl.DataFrame({"y": y}), "y", na="-200").summary.notes == []
 
 
+def test_categories_that_look_alike_are_pointed_out_and_keys_lose_their_spaces():
+    table = pl.DataFrame({"shop": [" a", "a ", "a"], "sky": ["Sun", "sun.", "rain"], "y": [1, 2, 3]})
+    predictions, summary = run_table(table, "y", key="shop")
+    assert summary.notes == ["'Sun' and 'sun.' are two categories of sky. If they are one, spell them alike."]
+    assert predictions["shop"].to_list() == ["a"] * 3
+
+
 def test_a_rerun_with_future_rows_keeps_the_report(tmp_path):
     table = pl.DataFrame({"y": [*np.sin(np.arange(50)), None]})
     paths = {"state": tmp_path / "job.dl", "out": tmp_path / "out.csv", "report": tmp_path / "page.html"}

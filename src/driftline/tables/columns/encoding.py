@@ -9,7 +9,7 @@ import polars as pl
 from driftline._base.errors import InputError
 from driftline._base.typing import Array, Ints
 from driftline.features.sparse.tokens import Tokens
-from driftline.io.cells import as_text, plain
+from driftline.io.cells import as_text, nulls, plain
 from driftline.io.numerals import Numerals
 from driftline.io.sheet import Sheet
 from driftline.tables.batch import Batch
@@ -145,7 +145,7 @@ class Encoder:
 
     def _number_columns(self, sheet: Sheet) -> Array:
         advice = "If the column holds categories, name it in `categorical`."
-        blank = pl.Series(dtype=pl.Float64).clear(sheet.frame.height)
+        blank = nulls(pl.Float64, sheet.frame.height)
         columns = [
             self.numerals.read(sheet, name, advice) if self.schema.kind(name) == NUMBER else blank.alias(name)
             for name in self.schema.columns(NUMBER)
@@ -162,7 +162,7 @@ class Encoder:
         try:
             return pl.DataFrame(
                 [
-                    as_text(cells) if kind == pl.String else cells.cast(kind)
+                    as_text(cells).str.strip_chars() if kind == pl.String else cells.cast(kind)
                     for cells, kind in zip(shown, self._shown_types.dtypes())
                 ]
             )

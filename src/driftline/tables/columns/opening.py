@@ -16,7 +16,7 @@ from driftline.io.names import fold
 from driftline.io.sheet import Reading, Sheet, sample_rows
 from driftline.tables.columns.schema import Schema, infer_schema
 from driftline.tables.options import Options
-from driftline.tables.results.hints import missing_codes, numeric_ids
+from driftline.tables.results.hints import lookalike_categories, missing_codes, numeric_ids
 
 _SPELLING = ("na", "decimal", "date_format")
 
@@ -64,7 +64,8 @@ def open_table(
         raise InputError("The input has no rows.")
     if (schema := saved) is None:
         schema = infer_schema(sample := _sample(head), options)
-        reading.notes += missing_codes(sample, schema) + numeric_ids(sample, schema)
+        for hint in (missing_codes, numeric_ids, lookalike_categories):
+            reading.notes += hint(sample, schema)
     elif schema.clock:
         schema.set_clock(schema.clock.continued(head[0], options.time, options.decimal))
     reading.numbers, reading.mark_open = schema.float_columns(), schema.options.decimal is None

@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from driftline._base.typing import Ints
-from driftline.io.cells import to_numbers
+from driftline.features.sparse.tokens import identity
+from driftline.io.cells import as_text, to_numbers
 from driftline.io.sheet import Sheet
-from driftline.tables.columns.schema import EMPTY, NUMBER, Schema
+from driftline.tables.columns.schema import CATEGORY, EMPTY, NUMBER, Schema
 from driftline.tables.columns.vocabulary import Keys, lookalike_notes
 
 SHOWN = 5
@@ -41,6 +42,19 @@ def numeric_ids(sample: Sheet, schema: Schema) -> list[str]:
     if not ids or options.spec.weighs_forecasts:
         return []
     return [f"Taken as amounts: {', '.join(ids)}. If they are ids, pass `categorical={','.join(ids)!r}`"]
+
+
+def lookalike_categories(sample: Sheet, schema: Schema) -> list[str]:
+    """Two categories of a column that differ only in a last full stop."""
+    notes = []
+    for name in (name for name, kind in schema.kinds.items() if kind == CATEGORY):
+        labels = {identity(text): text for text in as_text(sample.column(name)).drop_nulls().unique().sort()}
+        if twice := [label for label in labels if label.strip(".") and f"{label}." in labels]:
+            notes.append(
+                f"{labels[twice[0]]!r} and {labels[twice[0] + '.']!r} are two categories of {name}. "
+                "If they are one, spell them alike."
+            )
+    return notes
 
 
 def no_columns(schema: Schema) -> list[str]:
