@@ -59,7 +59,7 @@ def test_spare_parts_are_forecast_as_well_as_by_their_means():
     rng = np.random.default_rng(0)
     y = (rng.random((36, 1000)) > 0.7) * rng.poisson(rng.uniform(1, 12, 1000), (36, 1000))
     forecast, lower, upper = (values[24:] for values in ahead(y, 24, "M", lags=[1, 12]))
-    assert ((forecast - y[24:]) ** 2).mean() < 1.03 * ((y[:24].mean(axis=0) - y[24:]) ** 2).mean()
+    assert ((forecast - y[24:]) ** 2).mean() <= 1.0001 * ((y[:24].mean(axis=0) - y[24:]) ** 2).mean()
     assert forecast.min() >= 0 and lower.min() >= 0 and upper.max() < 3 * y.max()
 
 

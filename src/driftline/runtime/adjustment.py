@@ -14,7 +14,8 @@ NEVER = 2**62
 MEAN_RATE, NOISE_RATE = 0.01, 0.05
 FREEDOM = 4.0
 LEAST_SURE, PRIOR, SURE, SUREST = -6.0, -1.0, 9.0, 30.0  # log odds on the core
-RARE, STOPPED = 0.3, 0.005  # where zeros were rare, a run of them as unlikely as this ends the old mean
+RARE, STOPPED = 0.3, 0.005  # where zeros were rare, a run of them as unlikely as this means a stop
+MOSTLY_ZEROS, BEYOND_LUCK = 0.4, 6.0  # a share of the labels; log odds
 CLOSED = 9.0  # the log of the odds against so many zeros by chance
 
 
@@ -29,6 +30,7 @@ class Adjustment(NamedTuple):
     only blur. The forecast is m + w (core - m), where w is the core's posterior probability against the mean.
     Each has Student errors with n degrees of freedom and the forecast's own scale s, so a label adds
     (n + 1) / 2 log((n s^2 + (y - m)^2) / (n s^2 + (y - core)^2)) to the log odds, which are bounded.
+    Among many zeros that favours whichever forecast is lower, so there the core has to win by far.
 
     Closing: if the target has been 0 whenever some feature had some value, as on the days that a shop is
     shut, that value means 0. The core is spared those rows, since no linear model can multiply by zero.
@@ -66,8 +68,16 @@ class Adjustment(NamedTuple):
     def share(self) -> float:
         return self.past[0]["share"] if self.shapes else 1.0
 
+    def mean(self) -> float:
+        """Of the labels, or 0 for as long as they have stopped."""
+        past = self.past[0]
+        if past["run"] < 3:
+            return past["mean"]
+        before = (past["zeros"] - past["run"] + 0.5) / (past["labels"] + 2 - past["run"])
+        return 0.0 if before < RARE and before ** past["run"] < STOPPED else past["mean"]
+
     def shrunk(self, forecast: float) -> float:
-        mean = self.past[0]["mean"]
+        mean = self.mean()
         return forecast if self.share() == 1 else mean + self.share() * (forecast - mean)
 
     def is_closed(self, x: Array) -> bool:
@@ -98,7 +108,7 @@ class Adjustment(NamedTuple):
         past = self.past[0]
         scored = past["labels"] - len(self.labels) + 1  # else no label preceded the forecast
         if scored > 0:
-            ours, theirs = (y - max(forecast, self.floor())) ** 2, (y - past["mean"]) ** 2
+            ours, theirs = (y - max(forecast, self.floor())) ** 2, (y - self.mean()) ** 2
             made = (y - self.apply(forecast, False)) ** 2
             past["noise"] += max(NOISE_RATE, 1 / scored) * (made - past["noise"])
             usual = FREEDOM * past["noise"]
@@ -106,6 +116,8 @@ class Adjustment(NamedTuple):
                 evidence = (FREEDOM + 1) / 2 * math.log((usual + theirs) / (usual + ours))
                 past["log_odds"] = odds = min(max(past["log_odds"] + evidence, LEAST_SURE), SUREST)
                 past["share"] = 1.0 if odds > SURE else 1 / (1 + math.exp(-odds))
+                if odds < BEYOND_LUCK and past["zeros"] > MOSTLY_ZEROS * past["labels"]:
+                    past["share"] = 0.0
         past["mean"] += max(MEAN_RATE, 1 / (past["labels"] + 1)) * (y - past["mean"])
 
     def watch_zeros(self, x: Array, y: float) -> None:
@@ -114,9 +126,6 @@ class Adjustment(NamedTuple):
         past["chances"] += past["y"] != 0
         past["zeros"] += y == 0
         past["run"] = past["run"] + 1 if y == 0 else 0
-        before = (past["zeros"] - past["run"] + 0.5) / (past["labels"] + 2 - past["run"])
-        if past["run"] >= 3 and before < RARE and before ** past["run"] < STOPPED:
-            past["mean"] = 0.0
         if y != 0:
             for j in range(len(x) if past["stops"] else 0):
                 if x[j] == self.closing_values[j]:
