@@ -1,8 +1,6 @@
 """The job on a Dask cluster. The client handles only names and sums; the workers read and write all rows."""
 
 import logging
-import re
-import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +12,7 @@ from driftline._base.files import replacing
 from driftline._base.machine import cpu_count
 from driftline.io.sources import PARQUET, files_in
 from driftline.tables.cluster import partitions
+from driftline.tables.cluster.folders import INDEX, check_folder, remove_shares, scratch_beside, swap
 from driftline.tables.cluster.partitions import Finished, Pieces, Plan, Slice
 from driftline.tables.columns.opening import settle_options
 from driftline.tables.history.saving import load_state, write_state
@@ -23,13 +22,6 @@ from driftline.tables.outcome import Outcome
 from driftline.tables.results.frame import check_names
 from driftline.tables.results.summary import Summary
 from driftline.tables.timing import Timing
-
-INDEX = "job.dl"  # in a state folder: the schema, and which file is each partition's current state
-_OURS = {
-    "`out`": re.compile(r"part-\d{5}\.parquet"),
-    "`state`": re.compile(r"\.*(job|share-\d{5}-[0-9a-f]{32})\.dl.*"),
-}
-_LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.directory")  # that file browsers leave
 
 
 def run_on_cluster(
@@ -41,14 +33,12 @@ def run_on_cluster(
     scheduler: str,
     progress: Callable[[int, float | None], None] | None,
 ) -> Summary:
-    files = [(file.absolute(), root.absolute()) for file, root in files_in(paths)]
-    if not files or any(file.suffix.lower() not in PARQUET for file, _ in files):
-        raise InputError("`scheduler` reads Parquet files or folders of them, which every worker must see.")
+    files = parquet_files(paths)
     if out is None:
         raise InputError("`scheduler` needs `out`, a folder for the workers to write to.")
     out, state = out.resolve(), state and state.resolve()
-    _check_folder("`out`", out)
-    _check_folder("`state`", state)
+    check_folder("`out`", out)
+    check_folder("`state`", state)
     saved = load_state(state / INDEX) if state and (state / INDEX).exists() else None
     schema, index = (saved.schema, saved.header) if saved else (None, {})
     if not (mode.learn or schema):
@@ -58,8 +48,8 @@ def run_on_cluster(
         raise InputError("`scheduler` spreads keys over workers, so it needs `key`.")
 
     token = uuid.uuid4().hex
-    with _scratch(out, token) as scratch, connected(scheduler) as client:
-        slices = _numbered(client.gather(client.map(partitions.slices_of, *zip(*files), pure=False)))
+    with scratch_beside(out, token) as scratch, connected(scheduler) as client:
+        slices = numbered_slices(client, files)
         schema = client.submit(partitions.decide_schema, slices, options, schema, pure=False).result()
         check_names(schema.options, numbered=True)
         leave_out_past_only(schema, mode.past_only)
@@ -100,31 +90,10 @@ def run_on_cluster(
                 header["by_identity"] = plan.by_identity
                 write_state(last.enter_context(replacing(state / INDEX)), header, {})
             if not summary.repeated:
-                _swap(parts, out)
+                swap(parts, out)
     if state and mode.learn:
-        for file in state.iterdir():
-            if file.name not in (INDEX, *names) and _OURS["`state`"].fullmatch(file.name):
-                file.unlink()
+        remove_shares(state, names)
     return summary
-
-
-def _check_folder(option: str, folder: Path | None) -> None:
-    for file in folder.iterdir() if folder and folder.exists() else ():
-        if not (_OURS[option].fullmatch(file.name) or _LITTER.fullmatch(file.name)):
-            raise InputError(
-                f"{option} {folder} holds {file.name}, which is not Driftline's. Choose another folder."
-            )
-
-
-@contextmanager
-def _scratch(out: Path, token: str) -> Iterator[Path]:
-    """A folder beside the output, which the workers can therefore see. What a killed run left goes too."""
-    parent = out.with_name(f".{out.name}.partial")
-    (parent / token).mkdir(parents=True)
-    try:
-        yield parent / token
-    finally:
-        shutil.rmtree(parent, ignore_errors=True)
 
 
 @contextmanager
@@ -161,15 +130,33 @@ def local_cluster(workers: int) -> Any:
     )
 
 
-def _numbered(files: list[list[Slice]]) -> list[Slice]:
+def parquet_files(paths: list[Path]) -> list[tuple[Path, Path]]:
+    files = [(file.absolute(), root.absolute()) for file, root in files_in(paths)]
+    if not files or any(file.suffix.lower() not in PARQUET for file, _ in files):
+        raise InputError("`scheduler` reads Parquet files or folders of them, which every worker must see.")
+    return files
+
+
+def numbered_slices(client: Any, files: list[tuple[Path, Path]]) -> list[Slice]:
     slices: list[Slice] = []
     offset = 0
-    for parts in files:
+    for parts in client.gather(client.map(partitions.slices_of, *zip(*files), pure=False)):
         slices += [part._replace(offset=offset) for part in parts]
         offset += sum(part.rows for part in parts)
     if not slices:
         raise InputError("The input has no rows.")
     return slices
+
+
+def dealt(client: Any, plan: Plan, slices: list[Slice]) -> dict[int, Pieces]:
+    """Have the workers write the rows by partition."""
+    # No task takes another's result, so a worker's death never holds up the others.
+    splits = [client.submit(partitions.split, plan, *numbered, pure=False) for numbered in enumerate(slices)]
+    pieces: dict[int, Pieces] = {}
+    for number, found in enumerate(client.gather(splits)):
+        for partition in found:
+            pieces.setdefault(partition, []).append((number, slices[number]))
+    return pieces
 
 
 def _run_partitions(
@@ -180,12 +167,7 @@ def _run_partitions(
     news: list[Path | None],
     progress: Callable[[int, float | None], None] | None,
 ) -> dict[int, Finished]:
-    # No task takes another's result, so a worker's death never holds up the others.
-    splits = [client.submit(partitions.split, plan, *numbered, pure=False) for numbered in enumerate(slices)]
-    pieces: dict[int, Pieces] = {}
-    for number, found in enumerate(client.gather(splits)):
-        for partition in found:
-            pieces.setdefault(partition, []).append((number, slices[number]))
+    pieces = dealt(client, plan, slices)
     running = {
         partition: client.submit(
             partitions.run_partition, plan, partition, own, olds[partition], news[partition], pure=False
@@ -221,13 +203,3 @@ def _gather_parts(plan: Plan, finished: dict[int, Finished]) -> Path:
 
 def _sizes(folder: Path) -> dict[str, int]:
     return {file.name: file.stat().st_size for file in folder.glob("part-*")}
-
-
-def _swap(new: Path, out: Path) -> None:
-    """No portable call replaces a folder, so the old one steps aside, whole, until the new one is in."""
-    previous = out.with_name(f".{out.name}.previous")
-    if out.exists():
-        shutil.rmtree(previous, ignore_errors=True)
-        out.rename(previous)
-    new.rename(out)
-    shutil.rmtree(previous, ignore_errors=True)

@@ -128,7 +128,7 @@ def run_partition(plan: Plan, partition: int, pieces: Pieces, old: Path | None, 
             with replacing(plan.result(partition)) as staged, staged.open("wb") as file:
                 spool = Spool(file, plan.scratch, parquet=True, numbered=True)
                 with spool.held:
-                    outcome = job.run(_sheets(plan, partition, pieces), spool)
+                    outcome = job.run(partition_sheets(plan, partition, pieces), spool)
                     spool.close()
             break
         except Restart as restart:
@@ -141,7 +141,7 @@ def run_partition(plan: Plan, partition: int, pieces: Pieces, old: Path | None, 
     return Finished(outcome, spool.schema.names(), ledger.digest() if ledger else 0, moved)
 
 
-def _sheets(plan: Plan, partition: int, pieces: Pieces) -> Iterator[Sheet]:
+def partition_sheets(plan: Plan, partition: int, pieces: Pieces) -> Iterator[Sheet]:
     for number, part in pieces:
         frame = pl.read_ipc(plan.piece(partition, number).read_bytes())
         lines = frame.drop_in_place("").cast(pl.Int64).to_numpy()
