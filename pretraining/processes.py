@@ -69,9 +69,9 @@ class Random(np.random.Generator):
 def level(random, n, span, drifting):
     """What is left without seasons, in units of the noise. `span` is about a season or a horizon."""
     values = random.shocks(n) * random.pick(1, 1, 1, random.random(), random.log_uniform(0.03, 1))
-    if random.chance(0.06):  # a straight line, or a flat one
-        return values + random.pick(0, random.normal()) * random.log_uniform(0.1, 10) / span * (
-            np.arange(n) - n / 2
+    if random.chance(0.04):  # a sensor of something slow, with hardly any noise
+        return (
+            5 * random.smooth(n, span * random.log_uniform(0.1, 3)) + random.log_uniform(0.01, 0.3) * values
         )
     if random.chance(0.65):
         values += random.log_uniform(0.3, 3) * random.wander(

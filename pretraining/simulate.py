@@ -1,76 +1,11 @@
 """Panels of made-up series, with the features that real ones have. No real data goes into them."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from calendars import SPACINGS, Dates
 from processes import level
 from scipy.signal import lfilter
 
-from driftline.forecasting.dates import easter
 from driftline.forecasting.panel import Calendar, Covariates, Panel
-
-
-@dataclass(frozen=True)
-class Spacing:
-    share: float
-    unit: str
-    units: int
-    periods: tuple[int, ...]
-    lengths: tuple[int, int]
-    horizons: tuple[int, int]
-
-
-SPACINGS = [
-    Spacing(0.05, "Y", 1, (), (12, 80), (2, 10)),
-    Spacing(0.04, "s", 1, (), (30, 1000), (3, 60)),
-    Spacing(0.09, "M", 3, (4,), (20, 160), (2, 12)),
-    Spacing(0.18, "M", 1, (12,), (36, 450), (4, 30)),
-    Spacing(0.07, "D", 7, (52,), (70, 700), (4, 52)),
-    Spacing(0.12, "D", 1, (7,), (40, 600), (5, 60)),
-    Spacing(0.22, "D", 1, (7,), (600, 2400), (5, 60)),
-    Spacing(0.03, "B", 1, (5,), (60, 1500), (5, 40)),
-    Spacing(0.17, "h", 1, (24, 168), (400, 20_000), (12, 120)),
-    Spacing(0.01, "h", 4, (6, 42), (150, 5000), (6, 48)),
-    Spacing(0.02, "m", 15, (96, 672), (1500, 12_000), (16, 192)),
-]
-
-
-class Dates:
-    """A calendar, and the holidays of a made-up country."""
-
-    def __init__(self, random, spacing, steps):
-        start = np.datetime64("1990-01-01") + random.integers(9000)
-        if spacing.unit == "B":
-            times = np.busday_offset(start, np.arange(steps), "forward")
-        else:
-            times = start.astype(f"datetime64[{spacing.unit}]") + spacing.units * np.arange(steps)
-        self.times = times.astype("datetime64[s]")
-        days = self.times.astype("datetime64[D]")
-        months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
-        self.periods, self.daily = (
-            spacing.periods,
-            spacing.periods[:1] in [(5,), (7,)] or len(spacing.periods) == 2,
-        )
-        self.day = spacing.periods[0] if len(spacing.periods) == 2 else 1
-        self.weekday, self.of_month = (days.astype(int) + 3) % 7, (days - months).astype(int)
-        self.of_year = np.minimum((days - years).astype(int), 364)
-        self.phases = (np.arange(steps) + self.weekday[0] * self.day) % np.array(self.periods, int).reshape(
-            -1, 1
-        )
-        self.holidays = np.zeros(steps, np.int64)
-        if self.daily:
-            month, left = months.astype(int) % 12, (months + 1 - days).astype(int) - 1
-            from_easter = (days - easter(years.astype(int) + 1970)).astype(int)
-            rules = [
-                (month == random.integers(12)) & (self.of_month == random.integers(28))
-                for _ in range(random.integers(3, 10))
-            ]
-            for _ in range(random.pick(0, 0, 3, 5)):
-                week = random.pick(left // 7 == 0, *[self.of_month // 7 == random.integers(4)] * 2)
-                rules.append((month == random.integers(12)) & (self.weekday == random.pick(0, 0, 3)) & week)
-            rules += [from_easter == offset for offset in (-3, -2, 0, 1, 39, 50) if random.chance(0.4)]
-            for code, rule in enumerate(rules, 1):
-                self.holidays[rule] = code
 
 
 def seasons(random, dates, noise):
@@ -92,7 +27,8 @@ def seasons(random, dates, noise):
         bridges = np.maximum(np.roll(likeness, dates.day), np.roll(likeness, -dates.day)) * random.uniform(
             0, 0.35
         )
-        rest = np.maximum(rest, np.maximum(likeness, bridges))
+        year_end = (dates.of_year >= 357 - random.pick(0, 0, 2)) | (dates.of_year < random.pick(1, 2, 6))
+        rest = np.max([rest, likeness, bridges, year_end * random.uniform(-0.1, 0.8)], axis=0)
     contrast = random.normal(-1, 1.2) * strength * (2 if dates.day == 1 else 0.5)
     if random.chance(0.75):
         if dates.day == 1:
@@ -121,7 +57,10 @@ def yearly(random, dates, noise):
     )
     depth = random.log_uniform(1, 4)
     for _ in range(random.pick(0, 1, 2, 4)):  # school holidays, the end of the year
-        days = (random.integers(365) + np.arange(int(random.log_uniform(3, 40)))) % 365
+        days = random.integers(365) + np.arange(int(random.log_uniform(3, 40)))
+        days = (
+            np.arange(random.integers(350, 358), random.integers(366, 373)) if random.chance(0.25) else days
+        ) % 365
         year[days] += depth * random.normal(-2, 3) * np.sin(np.linspace(0.4, 2.7, len(days)))
     if random.chance(0.5):
         year += random.log_uniform(1, 10) * np.sin(2 * np.pi * np.arange(365) / 365 + random.uniform(0, 7))
@@ -166,11 +105,35 @@ def covariate(random, dates, kind, span):
     return x, effect * (1 + random.uniform(0, 0.4) * random.wander(n, span * random.log_uniform(1, 30)))
 
 
+def textbook(random, dates):
+    """A straight line or a flat one, a season that never changes, and plain noise of any size."""
+    n = len(dates.times)
+    noise, line = random.log_uniform(0.002, 0.15), np.ones(n)
+    if random.chance(0.75):
+        line = np.linspace(random.pick(random.uniform(0, 0.4), random.uniform(0.2, 0.9)), 1, n)
+        line = line[::-1] if random.chance(0.3) else line
+    season = np.zeros(n)
+    for phases, period in zip(dates.phases, dates.periods):
+        season += random.chance(0.6) * random.log_uniform(0.02, 0.3) * random.shape(period)[phases]
+    y = line + season * random.pick(1, line) + noise * random.standard_normal(n) * random.pick(1, 1, line)
+    return y * np.exp(occasions(random, dates))
+
+
+def occasions(random, dates):
+    """Of some series, the logarithm of what a few holidays do to them, alike in every year."""
+    count = dates.holidays.max()
+    effects = random.normal(-0.4, random.log_uniform(0.2, 1.2), count) * (random.random(count) < 0.5)
+    return random.chance(0.25) * np.append(0, effects)[dates.holidays]
+
+
 def series(random, dates, kinds):
+    if not kinds and random.chance(0.13):
+        return textbook(random, dates), np.zeros((len(dates.times), 0))
     n = len(dates.times)
     span, noise = max((*dates.periods[:1], 7 if dates.daily else 4)), random.log_uniform(0.008, 0.3)
     moving = noise * level(random, n, span, drifting=not dates.daily)
     logarithm = moving / max(moving.std(), 1) + seasons(random, dates, noise)
+    logarithm += random.chance(0.5) * occasions(random, dates)
     covariates, opened = np.zeros((n, len(kinds))), np.ones(n)
     for column, kind in enumerate(kinds):
         if kind == "open":
@@ -232,6 +195,10 @@ def observed(random, logarithm, opened):
         y *= np.maximum(1 - np.arange(n) / random.log_uniform(1.1, 4 * np.sqrt(n)), 0) ** random.uniform(
             0.1, 5
         )
+    elif random.chance(0.07):  # it sells in one burst
+        life = random.log_uniform(1.5, 8)
+        y *= np.exp(-np.arange(n) / life * random.uniform(0, 9)) * (np.arange(n) < life)
+        y = np.rint(y * random.log_uniform(30, 1e5)) if random.chance(0.7) else y
     if random.chance(0.04):  # it stops selling, or starts late, or is out of stock at times
         y *= random.pick(
             np.arange(n) < random.integers(n),
@@ -239,7 +206,7 @@ def observed(random, logarithm, opened):
             1 - random.spells(n, n / 4, n / 40),
         )
     if random.chance(0.18):  # typos and dropouts
-        wrong = random.random(n) < random.log_uniform(0.002, 0.02)
+        wrong = random.random(n) < random.log_uniform(0.0007, 0.02)
         y[wrong] *= random.choice([0, 0.1, 0.1, 0.3, 0.5, 2, 3, 10], wrong.sum())
     if random.chance(0.1):
         length = random.log_uniform(1, 20)

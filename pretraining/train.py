@@ -20,7 +20,7 @@ from driftline.forecasting.local.sweep import Requests
 from driftline.forecasting.samples import labelled
 
 POOL, RENEWED = 3_000_000, 300_000  # samples held, and replaced after each round
-ROUNDS, SHOWN = 20, 2_500_000  # samples shown in each
+ROUNDS, SHOWN = 20, 4_000_000  # samples shown in each
 BATCH, RATE, DECAY = 512, 5e-3, 0.04
 ATTENTION = 0.4  # more for each scale beyond 3 by which a candidate strays
 ROWS, ORIGINS, STEPS = 8000, 1300, 4  # of one panel; steps per origin

@@ -8,6 +8,8 @@ from chronos import Chronos2Pipeline
 import driftline as dl
 from driftline.tables.demo import TABLE
 
+CONTEXT = 2048  # steps of history: more take much longer
+
 
 @functools.cache
 def pipeline():
@@ -16,7 +18,7 @@ def pipeline():
 
 def chronos_2(history, future, quantiles):
     forecasts = pipeline().predict_df(
-        history,
+        history.groupby("unique_id").tail(CONTEXT),
         future_df=future if len(future.columns) > 2 else None,
         id_column="unique_id",
         timestamp_column="ds",

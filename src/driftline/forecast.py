@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import IO, Any, Literal, NamedTuple
@@ -20,7 +21,9 @@ from driftline.tables.columns.opening import advice_for_saved_state
 from driftline.tables.forecast import job
 from driftline.tables.forecast.experts import Experts, named
 from driftline.tables.forecast.frames import to_pandas
+from driftline.tables.forecast.opening import COLUMN_OPTIONS
 from driftline.tables.forecast.saving import restore_state, write_state
+from driftline.tables.forecast.settings import SETTING_NAMES
 from driftline.tables.forecast.summary import ForecastSummary, summarise
 from driftline.tables.forecast.updating import Permissions, update
 from driftline.tables.guards import check_amounts, check_paths
@@ -75,8 +78,9 @@ def forecast_table(
     Those left out are taken from `state`, if it exists; the columns are otherwise y, ds and unique_id.
 
     The forecasts come back as a frame: pandas for pandas input, and otherwise Polars. Or they go to `out`,
-    which is a path, a binary file, or False for nowhere. Each of `experts` is a function of (history, future,
-    quantiles). `progress` is called now and then with the stage and the share of it done, if that is known.
+    which is a path, a binary file, False for nowhere or, with `scheduler`, a folder. Each of `experts` is a
+    function of (history, future, quantiles). `progress` is called now and then with the stage and the share
+    of it done, if that is known.
 
     >>> import polars as pl
     >>> sales = pl.DataFrame({"week": range(40), "sold": [5, 9] * 20})
@@ -95,13 +99,32 @@ def forecast_table(
         for option, path in (("`state`", state), ("`out`", out), ("`report`", report))
     }
     state_path, out_path, report_path = written.values()
-    check_paths(paths, written)
+    partitioned = bool(
+        scheduler and out_path and (out_path.is_dir() or not (out_path.suffix or output.is_stream(out_path)))
+    )
+    check_paths(paths, written, partitioned)
     check_amounts(skip_rows, footer, max_memory)
     if backtest is not None:
         job.check_windows(backtest, "backtest")
     outside, tell = named(experts), progress or (lambda stage, share: None)
+    may = Permissions(allow_gap, allow_older, max_memory)
+    render = partial(_page, paths) if report_path else None
 
     with locked(state_path) if state_path else nullcontext(), ExitStack() as drafts:
+        if scheduler and out_path and partitioned:
+            from driftline.tables.forecast.cluster import forecast_on_cluster
+            from driftline.tables.forecast.partitions import Request
+
+            request = Request(
+                {name: given[name] for name in (*SETTING_NAMES, *COLUMN_OPTIONS)},
+                may,
+                backtest,
+                outside,
+                render,
+            )
+            summary = forecast_on_cluster(paths, request, state_path, out_path, report_path, scheduler, tell)
+            summary.seconds = perf_counter() - started
+            return ForecastResult(None, summary)
         for path in filter(None, written.values() if state_path else ()):
             sweep_drafts(path)
         # Each is whole on disk before any replaces the old one. The state goes last: if the process dies in
@@ -115,7 +138,7 @@ def forecast_table(
             table, learned = restore_state(state_path, *checkpoint.read(state_path))
             drafts.enter_context(advice_for_saved_state())
         reading = Reading((), encoding, skip_rows, footer, sheet_names(sheet))
-        table, changes = update(table, data, given, reading, Permissions(allow_gap, allow_older, max_memory))
+        table, changes = update(table, data, given, reading, may)
         outcome = job.forecast(
             table, learned, outside, backtest, scheduler, max_memory, lambda share: tell("Forecasting", share)
         )
@@ -125,9 +148,7 @@ def forecast_table(
         if state_draft:
             write_state(state_draft, table, outcome.learned)
         if report_draft:
-            from driftline.report.forecast.page import render
-
-            report_draft.write_bytes(render(outcome, summary, paths))
+            report_draft.write_bytes(_page(paths, outcome, summary))
         forecasts = None
         if out_path and out_draft:
             with output.open_output(out_draft) as file:
@@ -139,6 +160,12 @@ def forecast_table(
             _write(outcome, output.Csv(out))  # type: ignore[arg-type]
     summary.seconds = perf_counter() - started
     return ForecastResult(forecasts, summary)
+
+
+def _page(sources: list[Path], outcome: job.Outcome, summary: ForecastSummary) -> bytes:
+    from driftline.report.forecast.page import render
+
+    return render(outcome, summary, sources)
 
 
 def _draft(path: Path, drafts: ExitStack) -> Path:

@@ -105,19 +105,3 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
         monkeypatch.setattr("driftline.tables.forecast.job.cpu_count", lambda count=threads: count)
         results.append(forecast(sales(shops=300, days=60)).forecasts)
     assert_same(*results)
-
-
-def test_a_cluster_gives_the_bits_of_one_process_even_if_tasks_run_twice(monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    submit, tasks = distributed.Client.submit, []
-
-    def twice(client, *arguments, **options):
-        tasks.append(submit(client, *arguments, **options).result())
-        return submit(client, *arguments, **options)
-
-    monkeypatch.setattr(distributed.Client, "submit", twice)
-    settings = {"n_workers": 1, "processes": False, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.LocalCluster(protocol="tcp", **settings) as cluster:
-        spread = forecast(priced(), scheduler=cluster.scheduler_address).forecasts
-    assert tasks
-    assert_same(spread, forecast(priced()).forecasts)

@@ -94,7 +94,7 @@ def test_a_pandas_series_needs_no_names():
 def test_hours_that_never_had_a_row_are_pointed_out():
     hours = pd.date_range("2024-01-01", periods=240, freq="h")
     summary = forecast_table(pd.Series(0.0, hours[hours.hour >= 16]), horizon=24).summary
-    assert summary.notes[0].startswith("16 of the steps") and "`absent='zero'`" in summary.notes[0]
+    assert summary.notes[0].startswith("Some steps") and "`absent='zero'`" in summary.notes[0]
 
 
 def test_seasons_follow_the_local_clock_from_offsets_or_timezone():
@@ -269,3 +269,15 @@ def test_a_real_pause_needs_permission_only_while_little_follows_it():
     table, _ = read(until(frame, 201), may=Permissions(allow_gap=True))
     assert read(until(frame, 202), table)[1].new == 3
     assert read(frame)[1].new == 480
+
+
+def test_a_key_that_skips_sundays_or_has_stopped_is_named():
+    shop, when = pl.col("shop"), pl.col("day")
+    frame = sales().filter(~((shop == "s1") & (when.dt.weekday() == 7)), ~((shop == "s2") & (when > day(50))))
+    skipping, *_, stopped = forecast(frame).summary.notes
+    assert "steps to forecast of 's1' fall" in skipping and "'s2' have stopped" in stopped
+
+
+def test_a_column_for_each_day_is_told_to_be_unpivoted():
+    with pytest.raises(InputError, match="Unpivot"):
+        forecast(sales().pivot("day", index="shop", values="sold"))

@@ -24,7 +24,7 @@ def test_a_monthly_trend_goes_on():
     last = dl.forecast_table(pl.DataFrame({"ds": months(60), "y": y}), horizon=12).forecasts.row(
         -1, named=True
     )
-    assert last["q0.1"] < 455 < last["q0.9"] and last["prediction"] == pytest.approx(455, rel=0.03)
+    assert last["q0.1"] < 455 < last["q0.9"] and last["prediction"] == pytest.approx(455, abs=2)
 
 
 @pytest.mark.parametrize("with_time_as_covariate", [False, True])
@@ -41,7 +41,7 @@ def test_bounds_on_a_trend_hold_at_every_distance_as_the_summary_says(with_time_
     held = (low <= y[:, 400:]) & (y[:, 400:] <= high)
     assert ((low < mean) & (mean < high)).all()
     np.testing.assert_allclose(
-        [held[:, :7].mean(), held[:, -7:].mean(), summary.errors["coverage"]], 0.9, atol=0.08
+        [held[:, :7].mean(), held[:, -7:].mean(), summary.errors["coverage"]], 0.9, atol=0.05
     )
 
 
@@ -49,7 +49,7 @@ def test_an_item_that_stopped_selling_stays_near_zero():
     forecasts = dl.forecast_table(
         pl.DataFrame({"ds": months(5), "y": [80_000, 2_500, 0, 0, 0]}), horizon=3
     ).forecasts
-    assert forecasts["prediction"].max() < 0.05 * 80_000 and forecasts["q0.5"].max() < 0.01 * 80_000
+    assert forecasts["prediction"].max() < 0.01 * 80_000 and forecasts["q0.5"].max() < 0.001 * 80_000
 
 
 def test_closed_days_are_zero_and_nothing_is_negative():
@@ -59,12 +59,12 @@ def test_closed_days_are_zero_and_nothing_is_negative():
     assert forecasts.filter(~is_open[272:])["prediction"].max() < 1 and forecasts["q0.1"].min() == 0
 
 
-def test_spare_parts_are_forecast_about_as_well_as_by_their_means():
+def test_spare_parts_are_forecast_no_worse_than_by_their_means():
     rng = np.random.default_rng(3)
     y = (rng.random((1000, 30)) > 0.7) * (1 + rng.poisson(rng.gamma(2, 2, (1000, 1)), (1000, 30)))
     forecasts = dl.forecast_table(panel(y[:, :24], months(24)), horizon=6).forecasts
     error = np.mean((forecasts["prediction"].to_numpy().reshape(1000, 6) - y[:, 24:]) ** 2)
-    assert error <= 1.03 * np.mean((y[:, :24].mean(axis=1, keepdims=True) - y[:, 24:]) ** 2)
+    assert error <= np.mean((y[:, :24].mean(axis=1, keepdims=True) - y[:, 24:]) ** 2)
     assert forecasts["q0.1"].min() >= 0 and forecasts["q0.9"].max() <= 1.5 * y.max()
 
 

@@ -111,14 +111,22 @@ def test_the_pool_finds_the_best_blend_and_widens_the_steps_that_need_it():
     width = np.linspace(1, 2, horizon)
     outcomes = np.random.default_rng(0).logistic(0, 0.72, (count, horizon)) * width
     members = np.float32(np.broadcast_to(head.SHAPE + np.array([[-0.25], [0.75]]), (count, horizon, 2, 15)))
-    record = Record(
-        np.arange(count) % 100, np.arange(count) // 100 * horizon, facts, members, members[:, :, 0]
-    )
-    pool = pooling.Pool.fit(record, outcomes, 30 * horizon, np.ones(2))
-    np.testing.assert_allclose(pool.weights, [0.75, 0.25], atol=0.1)
+    record, window = Record.blank(0, horizon, 2), 100
+    for start in range(0, count, window):
+        rows, now = slice(start, start + window), start // window * horizon
+        pool = pooling.Pool.fit(record, outcomes[:start], now, np.ones(2))
+        made = (
+            np.arange(window),
+            np.full(window, now),
+            facts[rows],
+            members[rows],
+            pool.forecast(members[rows]),
+        )
+        record = record.extended([Record(*made)])
+    np.testing.assert_allclose(pool.weights, [0.75, 0.25], atol=0.05)
     quantiles = pool.forecast(members)
     inside = (quantiles[..., 3] < outcomes) & (outcomes < quantiles[..., 11])
-    np.testing.assert_allclose(inside.mean(axis=0), 0.8, atol=0.1)  # 0.5 at the last step, uncalibrated
+    np.testing.assert_allclose(inside.mean(axis=0), 0.8, atol=0.07)  # 0.5 at the last step, uncalibrated
 
 
 def described():

@@ -26,10 +26,15 @@ def test_intervals_hold_what_they_promise_at_every_step():
     assert forecast.mean.sum() == pytest.approx(y[:, 100:].sum(), rel=0.02)
 
 
-def test_a_trend_goes_on():
-    line = np.arange(428) / 2
-    forecast = Engine(28).run(panel_of(line[:400] + 3 * noise(400), 28)).forecast
-    np.testing.assert_allclose(forecast.mean[0], line[400:], atol=3)
+@pytest.mark.parametrize(
+    ("steps", "horizon", "slope", "calendar"),
+    [(400, 28, 0.2, days), (60, 12, 5, months), (60, 12, -2, months)],
+)
+def test_a_straight_trend_goes_on_straight(steps, horizon, slope, calendar):
+    line = 200 + slope * np.arange(steps + horizon)
+    forecast = Engine(horizon).run(panel_of(line[:steps] + noise(steps), horizon, calendar)).forecast
+    np.testing.assert_allclose(forecast.mean[0], line[steps:], atol=1)
+    assert np.ptp(forecast.quantiles[0, -1]) < 6  # 2.6 for one who knew the line
 
 
 def test_closed_days_are_zero_and_leave_the_rest_alone():
@@ -49,15 +54,24 @@ def test_covariates_that_multiply():
     assert abs(Engine(14).run(panel).forecast.mean[0] / truth[300:] - 1).mean() < 0.05
 
 
-def test_a_holiday_is_remembered_from_earlier_years():
+@pytest.mark.parametrize("effect", [0.3, 2])
+def test_a_holiday_is_remembered_from_earlier_years(effect):
     calendar = partial(days, start="2020-01-06")
     dates = calendar(1455).times
     christmas = np.array([str(date).endswith("12-25") for date in dates])
-    truth = 100 * WEEK[np.arange(1455) % 7] * np.where(christmas, 0.3, 1)
+    truth = 100 * WEEK[np.arange(1455) % 7] * np.where(christmas, effect, 1)
     forecast = Engine(14).run(panel_of(truth[:1441] * (1 + 0.02 * noise(1441)), 14, calendar)).forecast
-    median, holiday = forecast.quantiles[0, :, 1], christmas[1441:]
-    assert 25 < median[holiday].item() < 75  # 100 on such a day, 30 in truth: the networks hedge
-    np.testing.assert_allclose(median[~holiday], truth[1441:][~holiday], atol=4)
+    np.testing.assert_allclose(forecast.quantiles[0, :, 1], truth[1441:], rtol=0.02, atol=2)
+
+
+def test_a_day_off_takes_the_shape_of_a_sunday():
+    day, hour = np.divmod(np.arange(24 * 88), 24)
+    off = np.isin(day, [17, 37, 59, 72, 87])
+    commuting = 20 + 100 * np.isin(hour, [8, 17])
+    truth = np.where(off | (day % 7 > 4), 20 + 50 * (abs(hour - 13) < 4), commuting)
+    y, calendar = truth * (1 + 0.03 * noise(len(day))), lambda steps: Calendar.plain(steps, 24, 168)
+    forecast = Engine(24).run(panel_of(y[:-24], 24, calendar, known=1.0 * off[None, :, None])).forecast
+    np.testing.assert_allclose(forecast.mean[0], truth[-24:], atol=5)  # a working day is 100 off
 
 
 def test_seasons_follow_the_phases_through_a_clock_change():
@@ -93,6 +107,15 @@ def test_one_odd_last_value_is_more_likely_a_mistake():
     y = 100 + 2 * noise(200)
     y[-1] = 10
     assert Engine(7).run(panel_of(y, 7)).forecast.quantiles[0, :, 1].mean() > 75
+
+
+@pytest.mark.parametrize("back", [8, 60])
+def test_an_absurd_value_spoils_nothing_but_a_new_level_is_followed(back):
+    y = 100 + 2 * noise(2, 200)
+    y[0, -back], y[1, -40:] = 1e6, 1000 * y[1, -40:]
+    forecast = Engine(7).run(panel_of(y, 7)).forecast
+    np.testing.assert_allclose(forecast.quantiles[..., 1].mean(axis=1), [100, 100_000], rtol=0.1)
+    np.testing.assert_allclose(forecast.mean[0], 100, rtol=0.1)
 
 
 def test_a_key_with_no_history_is_forecast_as_others_of_its_kind():

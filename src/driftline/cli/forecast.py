@@ -61,7 +61,9 @@ def forecast(
     state: State = None,
     allow_gap: AllowGap = False,
     allow_older: AllowOlder = False,
-    out: Annotated[Path | None, option("PATH", "Write forecasts here, as CSV, .csv.gz or .parquet.")] = None,
+    out: Annotated[
+        Path | None, option("PATH", "Write forecasts here: CSV, .csv.gz, .parquet, or a cluster's folder.")
+    ] = None,
     report: Annotated[Path | None, option("PATH.html", "Write a page of fan charts and accuracy.")] = None,
     as_json: Json = False,
     scheduler: Annotated[

@@ -18,6 +18,9 @@ CHAINS = 4
 EASTER_DAYS = range(-3, 2)
 MOVABLE_DAYS = [-48, -47, *range(-8, 9), 39, 40, 49, 50, 60]  # from carnival to Corpus Christi
 DAY = np.timedelta64(1, "D")
+# Roughly, the share of countries that have the day off.
+COMMON_DATES = {(1, 1): 0.9, (5, 1): 0.5, (12, 24): 0.5, (12, 25): 0.9, (12, 26): 0.6, (12, 31): 0.4}
+COMMON_EASTER_DAYS = {-2: 0.5, 0: 0.5, 1: 0.5}
 
 
 def easter(years: Ints) -> Days:
@@ -35,6 +38,26 @@ def spacing(calendar: Calendar) -> float:
     if calendar.times is None or len(calendar.times) < 2:
         return np.nan
     return float(np.median(np.diff(calendar.times[:16]) / DAY))
+
+
+def days_off(calendar: Calendar) -> Array:
+    """(steps, 2): the chance that the day is a holiday, and whether it is from Christmas Eve to New Year."""
+    assert calendar.times is not None
+    days = calendar.times.astype("datetime64[D]")
+    month, day, from_easter = _places(days)
+    chance = np.zeros(len(days)) if calendar.holidays is None else 1.0 * (calendar.holidays > 0)
+    for (its_month, its_day), share in COMMON_DATES.items():
+        chance[(month + 1 == its_month) & (day + 1 == its_day) & (chance == 0)] = share
+    for distance, share in COMMON_EASTER_DAYS.items():
+        chance[(from_easter == distance) & (chance == 0)] = share
+    return np.column_stack([chance, ((month == 11) & (day >= 23)) | ((month == 0) & (day == 0))])
+
+
+def _places(days: Days) -> tuple[Ints, Ints, Ints]:
+    """The month and the day in it, both from 0, and the days from that year's Easter."""
+    months = days.astype("datetime64[M]")
+    years, year_of = np.unique(months.astype(np.int64) // 12, return_inverse=True)
+    return months.astype(np.int64) % 12, (days - months) // DAY, (days - easter(years + 1970)[year_of]) // DAY
 
 
 def links(calendar: Calendar) -> Ints:
@@ -58,10 +81,8 @@ def links(calendar: Calendar) -> Ints:
 
 
 def _days_back(days: Days, holidays: Ints) -> list[Ints]:
-    months = days.astype("datetime64[M]")
-    month, weekday = months.astype(np.int64) % 12, days.astype(np.int64) % 7
-    day, left = (days - months) // DAY, (months + 1 - days) // DAY - 1
-    from_easter = (days - easter(days.astype("datetime64[Y]").astype(np.int64) + 1970)) // DAY
+    (month, day, from_easter), weekday = _places(days), days.astype(np.int64) % 7
+    left = (days.astype("datetime64[M]") + 1 - days) // DAY - 1
     feast = np.where(
         np.isin(from_easter, MOVABLE_DAYS), 1000 + from_easter, (month * 7 + weekday) * 5 + left // 7
     )

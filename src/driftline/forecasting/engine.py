@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from driftline._base.errors import InputError
 from driftline.forecasting import dates
 from driftline.forecasting.checks import check_panel
 from driftline.forecasting.distributions import Output
-from driftline.forecasting.issuing import fill_from_peers
+from driftline.forecasting.issuing import Issued, Trained, fill_from_peers
 from driftline.forecasting.memory import Memory
 from driftline.forecasting.panel import Expert, Map, Panel, Progress
+from driftline.forecasting.record import Record
 from driftline.forecasting.results import Diagnosis, Forecast, Result
 from driftline.forecasting.schedule import Stage, catching_up, rehearsals
 from driftline.forecasting.scoring import scores
@@ -20,6 +22,12 @@ from driftline.forecasting.stages import Run
 
 MAX_HORIZON = 10_000
 SHORT = 8  # a series with fewer targets than this, or than two of its shorter season
+
+
+class _Made(NamedTuple):
+    forecast: Forecast
+    facts: np.ndarray
+    sums: list[np.ndarray]  # of each shard, in a backtest
 
 
 class Engine:
@@ -49,6 +57,7 @@ class Engine:
             raise InputError(f"The floor, {floor}, is above the ceiling, {ceiling}.")
         self.horizon = int(horizon)
         self.output = Output(tuple(map(float, quantiles)), floor, ceiling)
+        self.trained: list[Trained] = []  # at each cutoff of the last run
         self._memory: Memory | None = None
 
     def run(
@@ -68,24 +77,43 @@ class Engine:
         links, experts = dates.links(panel.calendar), experts or {}
         width = Source.new(panel, self.horizon, panel.end, links).width()
         memory, stages = self._plan(panel, windows, width, list(experts))
-        run = Run(panel, self.horizon, links, self.output, memory, experts, map)
-        forecasts, sums = [], []
+        run = Run(panel, self.horizon, links, self.output, experts, map)
+        made, self.trained = [], []
         for number, stage in enumerate(stages):
-            pool, parts = run.perform(stage, partial(_report, progress, number, len(stages)))
+            trained, parts = run.perform(memory, stage, partial(_report, progress, number, len(stages)))
             if stage.wanted:
-                facts = np.concatenate([part.facts for part in parts])
-                mean = np.concatenate([part.mean for part in parts])
-                quantiles = np.concatenate([part.quantiles for part in parts])
-                fill_from_peers(panel, facts["count"] == 0, mean, quantiles, self.output.levels)
-                forecasts.append(Forecast(stage.cutoff, mean, quantiles))
-                sums += [part.sums for part in parts if part.sums is not None]
-        if sums:
-            scored = scores(np.sum(sums, axis=0), len(forecasts) - 1, self.output)
-        else:
-            scored = memory.record.scores(panel, self.output)
-        trust = dict(zip(memory.names(), pool.weights.tolist()))
+                made.append(self._gathered(panel, stage.cutoff, parts))
+                self.trained.append(trained)
         self._memory = memory
-        return Result(forecasts[-1], forecasts[:-1], scored, trust, _diagnosis(panel, facts))
+        trust = dict(zip(memory.names(), trained.pool.weights.tolist()))
+        return self._result(panel, made, memory.record, trust)
+
+    def follow(
+        self, panel: Panel, trained: Sequence[Trained], experts: Mapping[str, Expert], map: Map = map
+    ) -> Result:
+        """Forecast as another engine was `trained` to, on other series with the same steps and columns."""
+        check_panel(panel, self.horizon)
+        run = Run(panel, self.horizon, dates.links(panel.calendar), self.output, experts, map)
+        made = [self._gathered(panel, each.cutoff, run.follow(each)) for each in trained]
+        return self._result(panel, made, Record.blank(0, self.horizon, 0), {})
+
+    def _gathered(self, panel: Panel, cutoff: int, parts: list[Issued]) -> _Made:
+        facts = np.concatenate([part.facts for part in parts])
+        mean = np.concatenate([part.mean for part in parts])
+        quantiles = np.concatenate([part.quantiles for part in parts])
+        fill_from_peers(panel, facts["count"] == 0, mean, quantiles, self.output.levels)
+        return _Made(
+            Forecast(cutoff, mean, quantiles), facts, [part.sums for part in parts if part.sums is not None]
+        )
+
+    def _result(self, panel: Panel, made: list[_Made], record: Record, trust: dict[str, float]) -> Result:
+        *backtests, last = made
+        if sums := [sums for window in backtests for sums in window.sums]:
+            scored = scores(np.sum(sums, axis=0), len(backtests), self.output)
+        else:
+            scored = record.scores(panel, self.output)
+        forecasts = [window.forecast for window in backtests]
+        return Result(last.forecast, forecasts, scored, trust, _diagnosis(panel, last.facts))
 
     def _plan(self, panel: Panel, windows: int, width: int, experts: list[str]) -> tuple[Memory, list[Stage]]:
         """A memory to work on, and the stages that bring it to the panel's end."""

@@ -14,7 +14,7 @@ from driftline.forecasting.distributions import Output
 from driftline.forecasting.local.sweep import Requests
 from driftline.forecasting.memory import FALLBACK
 from driftline.forecasting.panel import Expert, Panel
-from driftline.forecasting.pooling import Pool, towards_own_mean
+from driftline.forecasting.pooling import Pool
 from driftline.forecasting.record import Record
 from driftline.forecasting.scoring import tally
 from driftline.forecasting.shards import Source
@@ -23,14 +23,22 @@ LEAST_PEERS = 3
 
 
 @dataclass(frozen=True)
+class Trained:
+    """All that it takes to forecast any series from a cutoff on."""
+
+    cutoff: int
+    networks: list[Network]
+    pool: Pool
+
+
+@dataclass(frozen=True)
 class Order:
     """Whole horizons to forecast, all in one shard."""
 
     source: Source
     requests: Requests
-    networks: list[Network]
+    trained: Trained
     outside: list[Array]  # per outside expert: (forecasts, horizon, levels or 1)
-    pool: Pool
     output: Output
     recorded: NDArray[np.bool_]  # per forecast
     backtest: bool
@@ -45,16 +53,16 @@ class Issued(NamedTuple):
 
 
 def issue(order: Order) -> Issued:
-    source, requests = order.source, order.requests
+    source, requests, pool = order.source, order.requests, order.trained.pool
     described = source.describe(requests)
     facts = described.facts.reshape(-1, source.horizon)
     shape = *facts.shape, len(head.LEVELS)
     members = [np.broadcast_to(head.SHAPE.astype(np.float32), shape)]
-    members += [head.predict(network, described.inputs).reshape(shape) for network in order.networks]
+    members += [head.predict(network, described.inputs).reshape(shape) for network in order.trained.networks]
     members += [_in_scales(values, facts, members[FALLBACK]) for values in order.outside]
     stacked = np.stack(members, axis=2)
-    issued = order.pool.forecast(stacked)
-    facts["mean_shift"] = order.pool.own_mean_share * towards_own_mean(issued, facts)
+    issued = pool.forecast(stacked)
+    facts["mean_shift"] = pool.demand.shift(issued, facts)
     series, origins = requests.series[:: source.horizon], requests.origin[:: source.horizon]
     record = Record(source.panel.ids[series], origins + source.panel.calendar.epoch, facts, stacked, issued)
     recorded = record.take(order.recorded & (facts["count"][:, 0] > 0))
@@ -99,6 +107,8 @@ def fill_from_peers(
 
     Its quantile at level t is the quantile at t, over those series, of their quantiles at t.
     """
+    if new.all():  # as in an early window of one partition, which is not written
+        return
     groups = np.zeros(len(panel))
     if panel.static is not None and any(panel.static.categories):
         groups = np.nan_to_num(panel.static.values[:, np.flatnonzero(panel.static.categories)[0]], nan=-1)

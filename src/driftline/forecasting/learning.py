@@ -30,7 +30,7 @@ class Temperament:
 
 
 # Which is better depends on how much the panel can teach. The pool finds out.
-TEMPERAMENTS = Temperament(visits=8, rate=8e-4), Temperament(visits=48, rate=2e-3)
+TEMPERAMENTS = Temperament(visits=8, rate=8e-4), Temperament(visits=30, rate=2e-3)
 
 
 @cache

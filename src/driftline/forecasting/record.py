@@ -36,7 +36,13 @@ class Record:
     def blank(count: int, horizon: int, members: int) -> "Record":
         ids, origins = np.zeros((2, count), np.int64)
         quantiles = np.zeros((count, horizon, members, len(LEVELS)), np.float32)
-        return Record(ids, origins, np.zeros((count, horizon), FACTS), quantiles, quantiles[:, :, 0].copy())
+        return Record(
+            ids,
+            origins,
+            np.zeros((count, horizon), FACTS),
+            quantiles,
+            np.zeros((count, horizon, len(LEVELS)), np.float32),
+        )
 
     def take(self, rows: np.ndarray | slice) -> "Record":
         return Record(*(array[rows] for array in vars(self).values()))

@@ -24,10 +24,11 @@ def check_paths(inputs: Sequence[Path], written: dict[str, Path | None], folders
             _check_format(path)
         if not path.resolve().parent.is_dir():
             raise InputError(f"{option} {path}: there is no folder {path.parent}.")
-        if path.exists() and path.is_dir() != folders:
+        folder = folders and option != "`report`"
+        if path.exists() and path.is_dir() != folder:
             fault = (
                 "is a file, and `scheduler` needs a folder"
-                if folders
+                if folder
                 else "is a folder, which only `scheduler` uses"
             )
             raise InputError(f"{option} {path} {fault}.")

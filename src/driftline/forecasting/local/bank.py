@@ -164,7 +164,7 @@ class Bank(NamedTuple):
         weights = (load(self.mixed_weight, 1) + load(self.mixed_weight, MIXTURES - 1)) * 0.5
         weighted, shift = weights * factor, total(weights * offset)
         for level in range(LEVELS):
-            kind = VALUE if level == LEVELS - 2 else CANDIDATE  # there is room for only so many candidates
+            kind = VALUE if REFERENCE < level < LEVELS - 1 else CANDIDATE  # only so many candidates have room
             inputs.add(kind, total(weighted * load(levels, level)) + shift)
         for back in range(1, RECENT):
             value = total(weighted * load(self.levels[self.slot(back)], 0)) + shift

@@ -45,12 +45,11 @@ def describe(
 
     y, is_open = screen(panel, requests, phases, terms, facts)
     effects = regress(panel, horizon, requests, phases, terms, y, table, years)
-    smooth(panel, horizon, requests, phases, effects, table, facts)
-    autoregress(panel, horizon, requests, phases, terms, y, effects, table)
+    of_rows, of_requests = recall(panel, requests, phases, links, effects.plain, table, years)
+    autoregress(panel, horizon, requests, phases, terms, y - of_rows, effects, table)
+    smooth(panel, horizon, requests, phases, effects._replace(plain=effects.plain - of_rows), table, facts)
     bases, scales = facts["base"].copy(), facts["scale"].copy()
-    if len(links):
-        recall(panel, requests, phases, links, effects.plain, bases, table, years)
-    facts["base"] = is_open * (bases * effects.factor + effects.offset)
+    facts["base"] = is_open * ((bases + of_requests) * effects.factor + effects.offset)
     facts["scale"] = is_open * scales * effects.factor
 
     more = [score(panel, requests, terms.values, terms.plain, terms.places, years)]

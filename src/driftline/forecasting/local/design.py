@@ -1,8 +1,10 @@
 """Turns the covariates that are known ahead into the terms of a regression.
 
 A flag is one term, and a category one per code. A number x, with z its standard score so far and s a moving
-mean of z, gives x and, as far as there is room, max(z, 0), s, max(z - 1, 0) and max(s, 0); within the day
-also z and max(z, 0) times the sine and cosine of the hour. A row depends only on earlier rows of its series.
+mean of z, gives x and, as far as there is room, max(z, 0), s, max(z - 1, 0), max(s, 0) and max(z + 1, 0);
+within the day also z and max(z, 0) times the sine and cosine of the hour.
+
+A row depends only on earlier rows of its series.
 """
 
 import math
@@ -15,9 +17,10 @@ from driftline.forecasting.local.sweep import Requests
 from driftline.forecasting.panel import Panel
 from driftline.jit import compiled
 
-MOST_TERMS = 32  # that bends may bring the count to
+MOST_TERMS = 34  # that bends may bring the count to
 MOST_CODES = 12  # of one category; further codes share terms
-BENDS, DAILY_BENDS = 4, 8
+MOST_FLAGS = 3  # that may mark a day off
+BENDS, DAILY_BENDS = 5, 9
 
 
 def plain_terms(panel: Panel) -> int:
@@ -31,11 +34,13 @@ def design(panel: Panel, horizon: int, requests: Requests, cutoff: int) -> Terms
     """Only rows before `cutoff` decide which covariates are flags."""
     holidays = panel.calendar.holidays
     if not plain_terms(panel):
-        return Terms(np.zeros((len(panel.y) + 1, 0)), 0, np.zeros_like(requests.series))
+        return Terms(
+            np.zeros((len(panel.y) + 1, 0)), 0, np.zeros(0, np.int64), np.zeros_like(requests.series)
+        )
     lengths = np.diff(panel.offsets)
     stored = np.arange(len(panel.y)) + np.repeat(panel.starts - panel.offsets[:-1], lengths)
     steps = np.concatenate([stored, np.tile(panel.end + np.arange(horizon), len(panel))])
-    columns, numbers = [], []
+    columns, numbers, flags = list[np.ndarray](), list[int](), list[int]()
     if panel.known is not None and panel.future is not None:
         values = np.concatenate([panel.known.values, panel.future.reshape(-1, len(panel.known.categories))])
         for column, codes in zip(values.T, panel.known.categories):
@@ -45,12 +50,13 @@ def design(panel: Panel, horizon: int, requests: Requests, cutoff: int) -> Terms
                     np.where(np.isnan(column), np.nan, column % width == code) for code in range(width)
                 ]
             else:
-                if ((column != 0) & (column != 1) & ~np.isnan(column) & (steps < cutoff)).any():
-                    numbers.append(len(columns))
-                columns.append(column)
+                measured = ((column != 0) & (column != 1) & ~np.isnan(column) & (steps < cutoff)).any()
+                (numbers if measured else flags).append(len(columns))
+                columns.append(0 * column if measured and _counts_steps(column, stored, cutoff) else column)
     periods = panel.calendar.periods
     day = periods[0] if len(periods) == 2 else 1
     if holidays is not None:
+        flags.insert(0, len(columns))
         flag = np.pad(holidays > 0, day)
         columns += [flag[steps + day], flag[steps + 2 * day], flag[steps]]  # the day, its eve, the day after
 
@@ -75,7 +81,14 @@ def design(panel: Panel, horizon: int, requests: Requests, cutoff: int) -> Terms
         compiled(_bend, *arguments)(*arguments)
     future = len(panel.y) + requests.series * horizon + requests.target - panel.end
     places = np.where(requests.target < panel.end, panel.places(requests.series, requests.target), future)
-    return Terms(terms, len(columns), places)
+    weekly = max(periods, default=0) == 7 * day
+    return Terms(terms, len(columns), np.array(flags[: MOST_FLAGS * weekly], np.int64), places)
+
+
+def _counts_steps(column: Array, steps: Ints, cutoff: int) -> bool:
+    """Such a covariate says nothing that the smoothers' trends do not, and would only bend them."""
+    changes = np.diff(column[: len(steps)])[(np.diff(steps) == 1) & (steps[1:] < cutoff)]
+    return len(changes) > 8 and changes[0] != 0 and np.allclose(changes, changes[0], atol=0)
 
 
 def _bend(
@@ -106,6 +119,7 @@ def _bend(
                 smooth += smoothing * (z - smooth)
                 above, sine, cosine = max(z, 0.0), waves[hours[row], 0], waves[hours[row], 1]
                 out[0], out[1], out[2], out[3] = above, smooth, max(z - 1, 0.0), max(smooth, 0.0)
-                out[4], out[5], out[6], out[7] = z * sine, z * cosine, above * sine, above * cosine
+                out[4] = max(z + 1, 0.0)
+                out[5], out[6], out[7], out[8] = z * sine, z * cosine, above * sine, above * cosine
                 for bend in range(bends):
                     terms[row, first + bend] = out[bend]

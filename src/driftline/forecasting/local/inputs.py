@@ -10,24 +10,30 @@ from driftline.jit import compiled, inline, part
 from driftline.jit.matrices import Singles
 
 # The kinds of input, in the order in which they lie:
-CANDIDATE = 0  # a forecast that the networks may weigh
-VALUE = 1  # another number on the scale of the target
-CHANGE = 2  # a difference of such numbers
-ERROR = 3  # a mean absolute error
-TRAIT = 4  # a pure number
+DEPARTURE = 0  # a forecast that the networks may weigh, given as its difference from the base
+CANDIDATE = 1  # such a forecast itself
+VALUE = 2  # another number on the scale of the target
+CHANGE = 3  # a difference of such numbers
+ERROR = 4  # a mean absolute error
+TRAIT = 5  # a pure number
 
 # How many of each kind each filter writes. Any change to the inputs needs pretraining/train.py run again.
 COUNTS = {
-    "regression": (2, 2, 1, 1, 4),
-    "smoothing": (20, 18, 6, 21, 19),
-    "autoregression": (1, 0, 0, 1, 0),
-    "anniversaries": (9, 0, 4, 3, 5),
+    "regression": (0, 2, 2, 1, 1, 4),
+    "smoothing": (0, 19, 19, 6, 21, 19),
+    "autoregression": (0, 1, 0, 0, 1, 0),
+    "anniversaries": (7, 3, 0, 5, 3, 9),
 }
 _COUNTS = np.array(list(COUNTS.values())).T
 _STARTS = (np.cumsum(_COUNTS) - _COUNTS.ravel()).reshape(_COUNTS.shape)
-CANDIDATES, WIDTH = int(_COUNTS[CANDIDATE].sum()), int(_COUNTS.sum())
-# The candidates that stray far only on rare days: the smoothers' own, and the anniversaries'.
-TELLTALES = np.r_[_STARTS[CANDIDATE, 1] + np.arange(9), _STARTS[CANDIDATE, 3] : CANDIDATES]
+CANDIDATES, WIDTH = int(_COUNTS[:VALUE].sum()), int(_COUNTS.sum())
+# The inputs that stray far only on rare days: the smoothers' own forecasts, and the anniversaries'.
+TELLTALES = np.r_[
+    : _COUNTS[DEPARTURE].sum(),
+    _STARTS[CANDIDATE, 1] + np.arange(9),
+    _STARTS[CANDIDATE, 3] : CANDIDATES,
+    _STARTS[CHANGE, 3],
+]
 LARGEST = 100.0  # in scales
 
 
@@ -67,7 +73,8 @@ def _standardise(table: Array, bases: Array, scales: Array, bounds: Ints, out: S
             errors[i] = 4 * (errors[i] - scale) / (errors[i] + scale)
         factor = 1 / scale
         for i in range(WIDTH):
-            value = (row[i] - (base if i < bounds[CHANGE] else 0.0)) * (factor if i < bounds[ERROR] else 1.0)
+            value = row[i] - base if bounds[CANDIDATE] <= i < bounds[CHANGE] else row[i]
+            value *= factor if i < bounds[ERROR] else 1.0
             target[i] = clipped(value, LARGEST) if value == value else 0.0
 
 

@@ -4,6 +4,9 @@ The target y, log(y + c) and every term pass through the same linear filter, whi
 L. Regressing the targets' surprises on the terms' surprises gives the terms' effects free of level and
 season (Frisch and Waugh, 1933). There are four fits: of y and of its logarithm, with a long or short
 memory.
+
+A flag may mark a day off, which is like a Sunday whatever its weekday. So each flag has two more terms: its
+surprise times the way from the phase's S to that of the same hour on Sunday, in either space.
 """
 
 import math
@@ -24,8 +27,9 @@ from driftline.state.tree import Packed, scalars
 SPACES = MEMORIES = 2  # y and its logarithm; long and short
 FITS = SPACES * MEMORIES
 PLAIN_PENALTY, BEND_PENALTY = 2.0, 25.0  # in rows of evidence that the effect is 0
-SEASON_RATE, CENTRE_RATE = 0.12, 0.04
-LOG_SHIFT = 0.1  # c, as a share of the mean size
+SEASON_RATE, CENTRE_RATE = 0.16, 0.03
+DAY_OFF_SQUARE = 0.25  # the usual square of a term for days off, where it is not 0
+LOG_SHIFT = 0.05  # c, as a share of the mean size
 LARGEST_LOG_EFFECT = 3.0
 
 
@@ -42,7 +46,7 @@ def regress(
     count, size = len(table), terms.values.shape[1]
     effects = Effects(y.copy() if size else y, np.zeros(len(y)), np.ones(count), *np.zeros((2, count)))
     if size:
-        state = Packed(Regression.new(size, terms.plain, two_periods(panel.calendar), horizon))
+        state = Packed(Regression.new(size, terms.plain, terms.flags, two_periods(panel.calendar), horizon))
         adjustment = Adjustment(state.tree, phases, terms, effects, Inputs.of(table, "regression"))
         sweep(adjustment, state.block, panel, y, requests, context)
     return effects
@@ -50,9 +54,11 @@ def regress(
 
 @part
 class Regression(NamedTuple):
-    """Vectors hold the terms, then the two targets."""
+    """Vectors hold the terms, the last of which are those for days off, and then the two targets."""
 
     terms: int
+    flags: Ints
+    short: int  # the steps in the shorter season
     level_rate: float
     memories: Array  # in rows
     penalties: Array
@@ -75,16 +81,19 @@ class Regression(NamedTuple):
     workspace: Workspace
 
     @staticmethod
-    def new(terms: int, plain: int, periods: tuple[int, int], horizon: int) -> "Regression":
-        short, long = periods
+    def new(given: int, plain: int, flags: Ints, periods: tuple[int, int], horizon: int) -> "Regression":
+        (short, long), terms = periods, given + SPACES * len(flags)
         size, workspace = terms + SPACES, Workspace.new(terms)
         workspace.order[:] = np.arange(terms)
         # Rows within a day are far from independent.
-        penalties = np.where(np.arange(terms) < plain, PLAIN_PENALTY, BEND_PENALTY) * math.sqrt(short)
+        penalties = np.full(terms, PLAIN_PENALTY * math.sqrt(short))
+        penalties[plain:given] = BEND_PENALTY * math.sqrt(short)
         return Regression(
             terms,
-            1 / (1 + math.sqrt(max(horizon, short))),
-            np.array([600.0, 60.0]) * short**0.75,
+            flags,
+            short,
+            0.2 / (1 + math.sqrt(max(horizon, short))),
+            np.array([500.0, 40.0]) * short**0.75,
             penalties,
             scalars(count=0.0, size=0.0, rows=0.0, pending_rows=0.0, pending_weight=0.0),
             np.zeros((long, size)),
@@ -92,7 +101,7 @@ class Regression(NamedTuple):
             np.zeros(size),
             np.zeros((long if short == 1 else short, terms)),
             np.zeros(long),
-            np.zeros(terms),
+            np.where(np.arange(terms) < given, 0.0, DAY_OFF_SQUARE),
             np.zeros((size, size)),
             np.zeros((MEMORIES, size, size)),
             np.zeros(MEMORIES),
@@ -110,7 +119,8 @@ class Regression(NamedTuple):
         seasonal, surprise, count = self.seasonal[phases[1]], self.surprise, self.terms
         centre = self.centre(phases)
         known = self.centre_visits[centre] > 0
-        for j in range(count):
+        self.set_days_off(terms, phases)
+        for j in range(len(terms)):
             surprise[j] = terms[j] - self.centres[centre, j] if known and terms[j] == terms[j] else 0.0
         growth = offset = 0.0
         for memory in range(MEMORIES):
@@ -118,7 +128,7 @@ class Regression(NamedTuple):
             offset += self.shares[fit] * dot(self.coefficients[fit], surprise)
             growth += self.shares[fit + 1] * dot(self.coefficients[fit + 1], surprise)
 
-        for j in range(count):
+        for j in range(len(terms)):
             surprise[j] = terms[j] - seasonal[j] - self.level[j] if terms[j] == terms[j] else 0.0
         usual, usual_log = seasonal[count] + self.level[count], seasonal[count + 1] + self.level[count + 1]
         for fit in range(FITS):
@@ -131,6 +141,17 @@ class Regression(NamedTuple):
         self.forecasts[FITS] = usual
         factor = math.exp(clipped(growth, LARGEST_LOG_EFFECT))
         return factor, offset, offset + (factor - 1) * self.state[0]["size"]
+
+    def set_days_off(self, terms: Array, phases: Ints) -> None:
+        sunday = len(self.seasonal) - self.short + phases[0]
+        own, rest = self.seasonal[phases[1]], self.seasonal[sunday]
+        known = self.visits[phases[1]] > 0 and self.visits[sunday] > 0
+        for number, flag in enumerate(self.flags):
+            unusual = terms[flag] - np.rint(own[flag]) if known and terms[flag] == terms[flag] else 0.0
+            for space in range(SPACES):
+                way = rest[self.terms + space] - own[self.terms + space]
+                size = 1.0 if space else self.state[0]["size"] + 1e-300
+                self.surprise[len(terms) + SPACES * number + space] = unusual * way / size
 
     def centre(self, phases: Ints) -> int:
         return phases[0] if len(self.centres) < len(self.seasonal) else phases[1]
@@ -158,7 +179,7 @@ class Regression(NamedTuple):
         self.centre_visits[centre] += 1
         rate = max(1 / self.centre_visits[centre], CENTRE_RATE)
         slow = max(1 / state["count"], 1 / self.memories[0])
-        for j in range(count):
+        for j in range(len(terms)):
             if terms[j] == terms[j]:
                 deviation = terms[j] - self.centres[centre, j]
                 self.centres[centre, j] += rate * deviation
@@ -168,7 +189,7 @@ class Regression(NamedTuple):
     def record(self, value: float) -> None:
         state, surprise = self.state[0], self.surprise
         state["rows"] += 1
-        rate = max(2 / (state["rows"] + 1), 0.5 / self.memories[1])
+        rate = max(2 / (state["rows"] + 1), 0.35 / self.memories[1])
         for fit in range(FITS + 1):
             self.errors[fit] += rate * (abs(value - self.forecasts[fit]) - self.errors[fit])
         miss, limit = abs(value - self.forecasts[0]), 2 * self.errors[0]
@@ -177,7 +198,7 @@ class Regression(NamedTuple):
             add(self.pending[j, : j + 1], weight * surprise[j], surprise)
         state["pending_rows"] += 1
         state["pending_weight"] += weight
-        if state["pending_rows"] >= min(state["rows"] / 8, self.memories[1] / 6):
+        if state["pending_rows"] >= min(state["rows"] / 8, self.memories[1] / 4):
             self.solve()
             self.weigh()
 
@@ -214,7 +235,7 @@ class Regression(NamedTuple):
             best = min(best, error)
         power = min(2 * math.sqrt(self.state[0]["rows"]), 30.0)
         for fit, error in enumerate(self.errors):
-            self.shares[fit] = (FITS if fit == FITS else 1) * (best / error if error > best else 1.0) ** power
+            self.shares[fit] = (2 if fit == FITS else 1) * (best / error if error > best else 1.0) ** power
             total += self.shares[fit]
         assign(self.shares, 1 / total, self.shares)
 

@@ -16,7 +16,8 @@ FACTS = np.dtype(
         ("usual_scale", float),  # the same over the long run
         ("naive", float),  # the seasonal naive forecast
         ("low", float),  # the least value so far
-        ("own_mean", float),  # the mean so far, if the series is intermittent, else 0
+        ("demand_size", float),  # the mean of the values other than 0, if the series is intermittent, else 0
+        ("demand_share", float),  # their share of the values
         ("mean_shift", float),  # what the pool adds to the mean of the quantiles
         ("discrete", float),  # 1 if the values so far are whole numbers from 0 up, and include 0
         ("count", float),  # the values so far
@@ -44,6 +45,7 @@ class Terms(NamedTuple):
 
     values: Array
     plain: int  # the first so many are the covariates themselves; the rest are bends
+    flags: Ints  # the columns that may mark a day off
     places: Ints  # per request, the row of its target
 
 

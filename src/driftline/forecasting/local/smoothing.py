@@ -84,6 +84,7 @@ class Smoothing(NamedTuple):
         row = question.target - question.first
         ahead = min(row - question.last, 2 * self.horizon + long)
         base, scale = bank.describe(self.own_phases[question.target], ahead, inputs)
+        base = self.summary.capped(base)
         inputs.add(CANDIDATE, (base - self.effects.offset[request]) / self.effects.factor[request])
         self.summary.describe(inputs)
         self.lags.describe(self.phases[question.target], row, inputs)

@@ -9,6 +9,8 @@ from driftline.forecasting.local.inputs import ERROR, TRAIT, VALUE, Inputs, rati
 from driftline.jit import part
 from driftline.state.tree import scalars
 
+SPARSE = 0.5  # the share of zeros
+
 
 @part
 class Summary(NamedTuple):
@@ -36,6 +38,11 @@ class Summary(NamedTuple):
         if not math.isnan(miss):
             state["misses"] += 1
             state["miss"] += max(1 / state["misses"], memory / 4) * (abs(miss) - state["miss"])
+
+    def capped(self, forecast: float) -> float:
+        """At most the largest value, if zeros are many: there one lucky step makes a seasonal factor huge."""
+        state = self.state[0]
+        return min(forecast, state["high"]) if state["zeros"] > SPARSE else forecast
 
     def describe(self, inputs: Inputs) -> None:
         state = self.state[0]

@@ -10,9 +10,10 @@ import polars as pl
 from driftline._base.errors import InputError
 from driftline._base.typing import Array, Ints
 from driftline.tables.columns.schema import CATEGORY
+from driftline.tables.forecast.covariates import KNOWN, STATIC
 from driftline.tables.forecast.frames import target_name, to_pandas
 from driftline.tables.forecast.history import History
-from driftline.tables.forecast.panel import KNOWN, STATIC, Prepared
+from driftline.tables.forecast.panel import Prepared
 from driftline.tables.forecast.table import Table
 
 # (history, future, quantiles) -> an array with a row for each of `future`: its quantiles, or one point.

@@ -21,6 +21,7 @@ class History:
     y: Array  # NaN is blank
     given: Mask  # the input had a row for the cell
     covariates: Array  # (cells, columns): numbers and category codes
+    whole: tuple[int, int] | None = None  # the start and end of a larger table, of which this is a partition
 
     @staticmethod
     def empty(columns: int) -> "History":
@@ -49,12 +50,12 @@ class History:
     def start(self) -> int:
         """The step of the first target of any series."""
         first = self.known_span[0]
-        return int(first[first > NEVER].min(initial=-NEVER))
+        return self.whole[0] if self.whole else int(first[first > NEVER].min(initial=-NEVER))
 
     @property
     def end(self) -> int:
         """The step after the last target of any series."""
-        return int(self.known_span[1].max(initial=NEVER)) + 1
+        return self.whole[1] if self.whole else int(self.known_span[1].max(initial=NEVER)) + 1
 
     def cells(self, series: np.ndarray, steps: Ints) -> Ints:
         cells = (self.offsets[:-1] - self.starts)[series]

@@ -12,9 +12,10 @@ import polars as pl
 
 from driftline._base.errors import InputError
 from driftline._base.machine import cpu_count
-from driftline.forecasting import Engine, Result
+from driftline.forecasting import Engine, Result, Trained
 from driftline.forecasting.panel import Map
 from driftline.runtime.memory import check_memory
+from driftline.tables.forecast.covariates import Survey
 from driftline.tables.forecast.experts import Adapter, Expert
 from driftline.tables.forecast.frames import check_names, forecast_frames
 from driftline.tables.forecast.panel import Prepared, prepare
@@ -36,6 +37,7 @@ class Outcome:
     result: Result
     learned: Learned
     relearned: list[str]  # what changed, so that the engine started afresh
+    trained: list[Trained]  # for other partitions to follow
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The past windows, if any were asked for, and otherwise the forecast."""
@@ -53,11 +55,14 @@ def forecast(
     scheduler: str | None = None,
     max_memory: float | None = None,
     progress: Callable[[float], None] | None = None,
+    surveyed: Survey | None = None,
+    trained: list[Trained] | None = None,
 ) -> Outcome:
+    """A partition is given the survey of its whole table and, unless it is to learn, what was `trained`."""
     settings = table.settings
     check_names(table, windows is not None)
-    rows = len(table.history) * settings.horizon * (1 + (windows or 0))
-    prepared = _prepared(table, windows, rows, max_memory)
+    _check_size(table, windows, max_memory)
+    prepared = prepare(table, windows is None, surveyed)
     inputs = {
         "horizon": settings.horizon,
         "spacing": [table.grid.spacing.origin, str(table.grid.spacing)],
@@ -72,8 +77,11 @@ def forecast(
         engine.restore(learned.arrays)
     adapters = {name: Adapter(name, expert, table, prepared) for name, expert in experts.items()}
     with _mapping(scheduler) as mapped:
-        result = engine.run(prepared.panel, windows or 0, adapters, mapped, progress)
-    return Outcome(table, prepared, result, Learned(inputs, engine.export()), changed)
+        if trained:
+            result = engine.follow(prepared.panel, trained, adapters, mapped)
+        else:
+            result = engine.run(prepared.panel, windows or 0, adapters, mapped, progress)
+    return Outcome(table, prepared, result, Learned(inputs, engine.export()), changed, engine.trained)
 
 
 def check_windows(windows: object, option: str) -> None:
@@ -81,7 +89,7 @@ def check_windows(windows: object, option: str) -> None:
         raise InputError(f"`{option}` is a whole number of windows, 1 or more.")
 
 
-def _prepared(table: Table, windows: int | None, rows: int, max_memory: float | None) -> Prepared:
+def _check_size(table: Table, windows: int | None, max_memory: float | None) -> None:
     settings = table.settings
     span = table.history.end - table.history.start
     if windows and windows * settings.horizon >= span:
@@ -91,9 +99,9 @@ def _prepared(table: Table, windows: int | None, rows: int, max_memory: float | 
             f"A backtest of {windows:,} x {settings.horizon:,} steps leaves no history before it: the "
             f"targets span {span:,} steps. {remedy}."
         )
+    rows = len(table.history) * settings.horizon * (1 + (windows or 0))
     remedy = "Ask for fewer steps, windows or quantiles, or raise `max_memory`."
     check_memory(24 * rows * (1 + len(settings.quantiles)), max_memory, f"{rows:,} rows of forecasts", remedy)
-    return prepare(table, ahead=windows is None)
 
 
 @contextmanager

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from driftline._base.typing import Ints
 from driftline.tables.columns.vocabulary import lookalike_notes
 from driftline.tables.forecast.history import NEVER
 from driftline.tables.forecast.job import Outcome
 from driftline.tables.forecast.merging import Changes
 from driftline.tables.forecast.timing import step_name
+
+LONG_SILENCE = 8  # steps
 
 
 def input_notes(outcome: Outcome, changes: Changes) -> Iterator[str]:
@@ -25,11 +28,12 @@ def input_notes(outcome: Outcome, changes: Changes) -> Iterator[str]:
         advice = "" if table.settings.aggregate else " To remove one, give it with a blank target."
         yield f"The input lacks {changes.unlisted:,} of the state's rows in its period; they stay.{advice}"
     if table.settings.absent is None and not table.settings.aggregate and absent:
-        if closed := _unseen_steps(outcome):
+        if len(closed := _closed_series(outcome)):
+            whose = f" of {table.series_name(int(closed[0]))!r}" if len(table.history) > 1 else ""
+            whose += f" and {len(closed) - 1:,} more" * (len(closed) > 1)
             yield (
-                f"{closed:,} of the steps to forecast fall at a point of the season that has had no row "
-                "lately. If such a step means zero, pass `absent='zero'`. If the spacing is wrong, pass "
-                "`freq`."
+                f"Some steps to forecast{whose} fall at a point of the season that has had no row lately. "
+                "If such a step means zero, pass `absent='zero'`. If the spacing is wrong, pass `freq`."
             )
         elif absent > len(outcome.prepared.past.y) / 10 and not (table.history.y <= 0).any():
             yield (
@@ -47,10 +51,17 @@ def forecast_notes(outcome: Outcome) -> Iterator[str]:
             f"The horizon starts after {step_name(table.grid, history.end - 1)} for all series, though only "
             f"{latest:,} of {begun:,} had a target then."
         )
+    idle = np.flatnonzero((last > NEVER) & (last < history.end - max(table.settings.horizon, LONG_SILENCE)))
+    if len(idle) and table.settings.absent is None and not table.settings.aggregate:
+        more = f" and {len(idle) - 1:,} more series" * (len(idle) > 1)
+        yield (
+            f"The targets of {table.series_name(int(idle[0]))!r}{more} have stopped, and are forecast as if "
+            "they had gone on unseen. If no row means zero, pass `absent='zero'`."
+        )
     ahead = int(history.stops.max()) - history.end
     if ahead > table.settings.horizon and not backtest:
         yield f"Rows with a blank target reach {ahead:,} steps ahead. For all, pass `horizon={ahead}`."
-    if len(table.grid.zone.offsets) > 1 and not table.grid.spacing.local and ahead < table.settings.horizon:
+    if any(table.grid.zone.offsets) and not table.grid.spacing.local and ahead < table.settings.horizon:
         yield "The times have offsets but no zone, so clock changes cannot be foreseen. Pass `timezone`."
     if backtest and panel.past and not panel.known:
         yield (
@@ -61,13 +72,16 @@ def forecast_notes(outcome: Outcome) -> Iterator[str]:
         yield f"The {' and '.join(outcome.relearned)} changed, so the history was learned afresh."
 
 
-def _unseen_steps(outcome: Outcome) -> int:
-    """Steps of the horizon whose place in the shortest season has had no row lately, like a shop's night."""
+def _closed_series(outcome: Outcome) -> Ints:
+    """Those with rows at some points of the shortest season and lately none at others, as at night."""
     history, panel = outcome.table.history, outcome.prepared.panel
     if not panel.calendar.periods or panel.end < 3 * panel.calendar.periods[0]:
-        return 0
+        return np.empty(0, np.int64)
     period, phases = panel.calendar.periods[0], panel.calendar.phases[0]
-    reach = min(panel.end, 12 * period)
+    reach = period * min(panel.end // period, 8)
     lately = history.framed(np.full(len(history), history.end - reach), np.full(len(history), history.end))
-    seen = phases[panel.end - reach : panel.end][lately.given.reshape(-1, reach).any(axis=0)]
-    return int((~np.isin(phases[panel.end :], seen)).sum())
+    series, steps = np.nonzero(lately.given.reshape(-1, reach))
+    places = series * period + phases[panel.end - reach + steps]
+    rows = np.bincount(places, minlength=len(history) * period).reshape(-1, period)
+    regular = rows.sum(axis=1) > 0.7 * reach / period * (rows > 0).sum(axis=1)
+    return np.flatnonzero(regular & (rows[:, np.unique(phases[panel.end :])] == 0).any(axis=1))

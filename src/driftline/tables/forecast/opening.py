@@ -1,10 +1,13 @@
 """The start of an update: which columns to read, from the options, the state or the first rows."""
 
 import copy
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from driftline._base.errors import InputError
 from driftline.features.zones import Zone
@@ -21,6 +24,14 @@ from driftline.tables.forecast.table import Table
 from driftline.tables.options import listed
 
 COLUMN_OPTIONS = ("time", "key", "features", "drop", "categorical", "na", "decimal", "date_format")
+_DATE = re.compile(r"(19|20)\d\d\b|\d\d?[./-]\d\d?[./-]\d\d")
+
+
+@dataclass(frozen=True)
+class ReadRows:
+    """An input that has been read already."""
+
+    sheets: Iterator[Sheet]
 
 
 def open_input(
@@ -37,7 +48,7 @@ def open_input(
         schema = copy.deepcopy(table.schema)
         options = settle_options(columns, schema)
         reading.wanted = (*settings.target, *options.time, *options.key, *table.covariates)
-        schema, sheets = open_table(sources.read(data, reading), reading, options, schema)
+        schema, sheets = open_table(_read(data, reading), reading, options, schema)
         return replace(table, schema=schema, settings=settings), sheets, table.grid.zone
 
     time, key = (
@@ -45,10 +56,15 @@ def open_input(
         listed("unique_id" if columns["key"] is None else columns["key"]),
     )
     reading.wanted = (*settings.target, *time, *key, *listed(columns["features"] or ()))
-    sheets = sources.read(data, reading)
+    sheets = _read(data, reading)
     first = next(sheets, None)
     if first is None:
         raise InputError("The input has no rows.")
+    if first.find(time[0]) is None and sum(map(bool, map(_DATE.match, first.frame.columns))) > 2:
+        raise InputError(
+            f"{first.source} has a column for each time. Unpivot it, so that each row holds a key, a time "
+            "and a target."
+        )
     for option, name, role in (("target", "y", "to forecast"), ("time", "ds", "of times")):
         if not given.get(option) and first.find(name) is None:
             names = ", ".join(map(repr, first.frame.columns[:30]))
@@ -58,6 +74,10 @@ def open_input(
     options = settle_options(columns | {"time": time, "key": key}, None)
     schema, sheets = open_table(chain([first], sheets), reading, options, None)
     return _new_table(schema, settings, first, data), sheets, _first_zone(schema, settings, first)
+
+
+def _read(data: Any, reading: Reading) -> Iterator[Sheet]:
+    return data.sheets if isinstance(data, ReadRows) else sources.read(data, reading)
 
 
 def _by_index(data: Any, given: dict[str, Any], table: Table | None) -> tuple[Any, dict[str, Any]]:
@@ -88,10 +108,8 @@ def _new_table(schema: Schema, settings: Settings, first: Sheet, data: Any) -> T
     schema.left_out |= {name: "an identifier or free text" for name in kinds if name not in covariates}
     categories: dict[str, list[str]] = {name: [] for name in covariates if kinds[name] != NUMBER}
     spelling = Spelling.of(first, schema, pandas=hasattr(data, "iloc"))
-    keys = Keys(options.key)
-    return Table(
-        schema, settings, covariates, categories, keys, spelling, None, History.empty(len(covariates))
-    )
+    keys, ids, history = Keys(options.key), np.empty(0, np.int64), History.empty(len(covariates))
+    return Table(schema, settings, covariates, categories, keys, ids, spelling, None, history)
 
 
 def _first_zone(schema: Schema, settings: Settings, first: Sheet) -> Zone | None:

@@ -10,13 +10,18 @@ from driftline._base.typing import Array, Ints
 from driftline.features.holidays import holiday_codes
 from driftline.forecasting import Covariates, Panel
 from driftline.io.names import fold
-from driftline.tables.columns.schema import CATEGORY
-from driftline.tables.forecast.history import NEVER, History, Mask, differs
+from driftline.tables.forecast.covariates import (
+    KNOWN,
+    PAST,
+    STATIC,
+    UNUSED,
+    Survey,
+    first_values,
+    survey,
+)
+from driftline.tables.forecast.history import NEVER, History, Mask
 from driftline.tables.forecast.table import Table
 from driftline.tables.forecast.timing import step_name
-
-KNOWN, PAST, STATIC, UNUSED = "known ahead", "past only", "fixed per key", "constant"
-OFTEN_BLANK = 0.2  # of the history: then a blank is a value, as in a column of holiday names
 
 
 @dataclass(frozen=True)
@@ -33,48 +38,49 @@ class Prepared:
         return self.panel.calendar.epoch
 
 
-def prepare(table: Table, ahead: bool = True) -> Prepared:
-    """Without `ahead` only past windows are wanted, so the covariates of the horizon may be missing."""
+def sides(table: Table) -> tuple[History, History]:
+    """The cells of the panel, and those of the horizon."""
     history, settings = table.history, table.settings
-    (first, last), end = history.known_span, history.end
+    (first, last), start, end = history.known_span, history.start, history.end
     begun = last > NEVER
-    epoch = history.start
-    starts = np.where(begun, first, epoch)
-    past = history.framed(starts, np.where(begun, end if settings.zero_if_absent else last + 1, epoch))
-    future = history.framed(np.full(len(history), end), np.full(len(history), end + settings.horizon))
-    labelled = ~np.isnan(past.y)
+    stops = np.where(begun, end if settings.zero_if_absent else last + 1, start)
+    past = history.framed(np.where(begun, first, start), stops)
+    return past, history.framed(np.full(len(history), end), np.full(len(history), end + settings.horizon))
+
+
+def prepare(table: Table, ahead: bool = True, surveyed: Survey | None = None) -> Prepared:
+    """Without `ahead` only past windows are wanted, so the covariates of the horizon may be missing.
+
+    A partition is given the survey of its whole table.
+    """
+    history, settings, (past, future) = table.history, table.settings, sides(table)
+    surveyed = survey(table, past, future) if surveyed is None else surveyed
+    epoch, end, labelled = history.start, history.end, ~np.isnan(past.y)
     if settings.zero_if_absent:
         past.y[~past.given] = 0.0
 
     forced = {fold(name): name for name in settings.known}
     roles = dict[str, str]()
     columns: dict[str, list[tuple[Array, Array, int]]] = {KNOWN: [], PAST: [], STATIC: []}
-    for column, name in enumerate(table.covariates):
-        if name in table.schema.left_out:
+    for name, usage in surveyed.items():
+        column = table.covariates.index(name)
+        role = roles[name] = usage.role(known=forced.pop(fold(name), None) is not None)
+        if role == UNUSED:
             continue
         before, after = past.covariates[:, column].copy(), future.covariates[:, column].copy()
-        blank = np.isnan(before) & labelled
-        often_blank = blank.sum() >= OFTEN_BLANK * labelled.sum()
-        fixed = _per_series(past, before, labelled, after)
-        if fixed is not None:
-            role = STATIC if differs(fixed, fixed[:1]).any() else UNUSED
-        else:
-            role = PAST if np.isnan(after).all() and fold(name) not in forced else KNOWN
-        forced.pop(fold(name), None)
-        if role == KNOWN and ahead and not (often_blank and _reaches(history, settings.horizon)):
+        if role == KNOWN and ahead and not (usage.often_blank and _reaches(history, settings.horizon)):
             _check_future(table, name, after.reshape(len(history), -1))
-        if often_blank and role in (KNOWN, PAST):
-            _fill_blanks(before, after, labelled, table.schema.kind(name) == CATEGORY)
+        if role == STATIC:
+            before = first_values(past, before, after)
+        elif usage.often_blank:
+            _fill_blanks(before, after, labelled, bool(usage.categories))
         elif role == KNOWN and settings.zero_if_absent:
             _carry_forward(before, ~past.given)
         count = 0
-        if table.schema.kind(name) == CATEGORY and role != UNUSED:
-            codes = _codes_in_time_order(table.categories[name], past, before, after)
-            before, after, count = _recoded(before, codes), _recoded(after, codes), int(codes.max()) + 1
-            fixed = None if fixed is None else _recoded(fixed, codes)
-        roles[name] = role
-        if role != UNUSED:
-            columns[role].append((before if fixed is None else fixed, after, count))
+        if usage.categories:
+            codes, count = usage.codes(table.categories[name], blanks=role != STATIC and usage.often_blank)
+            before, after = _recoded(before, codes), _recoded(after, codes)
+        columns[role].append((before, after, count))
     if forced:
         names = ", ".join(map(repr, table.covariates)) or "none"
         raise InputError(f"`known` names {next(iter(forced.values()))!r}, and the covariates are {names}.")
@@ -86,7 +92,7 @@ def prepare(table: Table, ahead: bool = True) -> Prepared:
     coming = [after.reshape(len(history), -1) for _, after, _ in columns[KNOWN]]
     panel = Panel(
         table.ids,
-        starts - epoch,
+        past.starts - epoch,
         past.offsets,
         past.y,
         end - epoch,
@@ -111,16 +117,6 @@ def _calendar(table: Table, steps: Ints) -> forecasting.Calendar:
     if settings.holidays:
         calendar = replace(calendar, holidays=holiday_codes(settings.holidays, grid, steps))
     return calendar
-
-
-def _per_series(past: History, before: Array, labelled: Mask, after: Array) -> Array | None:
-    """Each series' one value, if none has two. In the history a blank counts as a value."""
-    begun = past.stops > past.starts
-    coming = after.reshape(len(past), -1)
-    values = np.fmax.reduce(coming, axis=1)
-    values[begun] = before[past.offsets[:-1][begun]]
-    varies = (differs(before, np.repeat(values, past.stops - past.starts)) & labelled).any()
-    return None if varies or ((coming != values[:, None]) & ~np.isnan(coming)).any() else values
 
 
 def _reaches(history: History, horizon: int) -> bool:
@@ -154,17 +150,6 @@ def _carry_forward(values: Array, absent: Mask) -> None:
     """Or a blank covariate would tell the engine that the target is 0. A series never starts absent."""
     empty = absent & np.isnan(values)
     values[:] = values[np.maximum.accumulate(np.where(empty, 0, np.arange(len(values))))]
-
-
-def _codes_in_time_order(names: list[str], past: History, before: Array, after: Array) -> Ints:
-    """New codes that depend on no later row, nor on the order of the input. The last is the blank's."""
-    horizon = len(after) // len(past)
-    steps = np.concatenate([past.steps_of_cells(), np.tile(past.stops.max() + np.arange(horizon), len(past))])
-    values = np.concatenate([before, after])
-    first = np.full(len(names) + 1, -NEVER)
-    np.minimum.at(first, values[~np.isnan(values)].astype(np.int64), steps[~np.isnan(values)])
-    codes = np.argsort(np.lexsort((np.array([*map(str.casefold, names), ""]), first)))
-    return np.where(first < -NEVER, codes, 0)
 
 
 def _recoded(values: Array, codes: Ints) -> Array:

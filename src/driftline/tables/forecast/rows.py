@@ -1,7 +1,7 @@
 """Reading a table into arrays with one entry for each series and time."""
 
 import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from driftline.tables.columns.vocabulary import Keys, Vocabulary
 from driftline.tables.forecast.history import Mask
 
 Result = TypeVar("Result")
+BLOCK_CELLS = 1 << 22
 
 
 @dataclass
@@ -27,15 +28,15 @@ class Places:
     """Where in the input each row was."""
 
     starts: list[int] = field(default_factory=list)
-    sheets: list[tuple[str, Sequence[int]]] = field(default_factory=list)
+    sheets: list[tuple[str, range | np.ndarray]] = field(default_factory=list)
 
     @staticmethod
     def unknown(source: str) -> "Places":
-        return Places([0], [(f"a row of {source}", ())])
+        return Places([0], [(f"a row of {source}", range(0))])
 
     def add(self, start: int, sheet: Sheet) -> None:
         first, last = int(sheet.lines[0]), int(sheet.lines[-1])
-        lines = range(first, last + 1) if last - first + 1 == len(sheet.lines) else sheet.lines.tolist()
+        lines = range(first, last + 1) if last - first + 1 == len(sheet.lines) else sheet.lines
         self.starts.append(start)
         self.sheets.append((f"{sheet.source}, {sheet.unit}", lines))
 
@@ -43,7 +44,7 @@ class Places:
         index = bisect.bisect(self.starts, position) - 1
         source, lines = self.sheets[index]
         # A wide table's lines come round once for each target.
-        return f"{source} {lines[(position - self.starts[index]) % len(lines)]}" if lines else source
+        return f"{source} {lines[(position - self.starts[index]) % len(lines)]}" if len(lines) else source
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,27 @@ class Reader:
             return np.where(codes < 0, np.nan, codes)
         advice = "If the column holds categories, name it in `categorical`."
         return self._numbers(sheet, name, advice) if schema.kind(name) == NUMBER else np.nan
+
+
+def in_blocks(sheets: Iterator[Sheet]) -> Iterator[Sheet]:
+    """Join like sheets. All rows are held anyway, and each sheet costs a look-up among all the keys."""
+    block: list[Sheet] = []
+    for sheet in sheets:
+        if block and (
+            (sheet.source, sheet.frame.schema) != (block[0].source, block[0].frame.schema)
+            or sum(each.frame.height for each in block) * sheet.frame.width >= BLOCK_CELLS
+            or sheet.lines[0] <= block[-1].lines[-1]
+        ):
+            yield _joined(block)
+            block = []
+        block.append(sheet)
+    if block:
+        yield _joined(block)
+
+
+def _joined(sheets: list[Sheet]) -> Sheet:
+    frame = pl.concat([sheet.frame for sheet in sheets], rechunk=True)
+    return replace(sheets[0], frame=frame, lines=np.concatenate([sheet.lines for sheet in sheets]))
 
 
 def _sparingly(read: Callable[[Sheet], Result], sheet: Sheet, rows: Mask) -> Result:

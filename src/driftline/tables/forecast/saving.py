@@ -15,10 +15,11 @@ from driftline.tables.forecast.events import Events
 from driftline.tables.forecast.history import History
 from driftline.tables.forecast.job import Learned
 from driftline.tables.forecast.settings import Settings
-from driftline.tables.forecast.spelling import Spelling
+from driftline.tables.forecast.spelling import Spelling, series_ids
 from driftline.tables.forecast.table import Table
 
 KIND, VERSION = "Forecaster", 1
+ENGINE = "forecasting_engine"
 
 
 def write_state(draft: Path, table: Table, learned: Learned) -> None:
@@ -35,7 +36,7 @@ def write_state(draft: Path, table: Table, learned: Learned) -> None:
         "inputs": table.inputs,
         "learned_from": learned.inputs,
     }
-    arrays = {"history": _arrays(table.history), "forecasting_engine": learned.arrays}
+    arrays = {"history": _arrays(table.history), ENGINE: learned.arrays}
     arrays |= {"events": _arrays(table.events)} if table.events else {}
     parts = {kind: SavedPart(kind, VERSION, named) for kind, named in arrays.items()}
     container.write_draft(draft, *checkpoint.stored(header, parts))
@@ -48,15 +49,17 @@ def restore_state(path: StrPath, header: checkpoint.Header, parts: Parts) -> tup
         if any(part.version > VERSION for part in parts.values()):
             raise InputError("it was saved by a later release: upgrade Driftline")
         schema = Schema.from_json(header["schema"])
+        settings, keys = Settings.settle(header["settings"]), Keys(schema.options.key, header["keys"])
         table = Table(
             schema,
-            Settings.settle(header["settings"]),
+            settings,
             tuple(header["covariates"]),
             header["categories"],
-            Keys(schema.options.key, header["keys"]),
+            keys,
+            series_ids(keys, settings.target),
             Spelling(**header["spelling"]),
             Calendar.from_json(header["calendar"]),
-            History(**parts["history"].arrays),
+            History(**parts["history"].arrays, whole=None),
             Events(**parts["events"].arrays) if "events" in parts else None,
             tuple(header["inputs"]),
         )
@@ -64,8 +67,8 @@ def restore_state(path: StrPath, header: checkpoint.Header, parts: Parts) -> tup
         shapes = history.starts.shape, history.y.shape, history.given.shape, history.covariates.shape
         if shapes != (table.ids.shape, (cells,), (cells,), (cells, len(table.covariates))):
             raise InputError("its history does not fit its keys")
-        return table, Learned(header["learned_from"], parts["forecasting_engine"].arrays)
+        return table, Learned(header["learned_from"], parts[ENGINE].arrays)
 
 
 def _arrays(part: History | Events) -> dict[str, Any]:
-    return {field.name: getattr(part, field.name) for field in fields(part)}
+    return {field.name: getattr(part, field.name) for field in fields(part) if field.name != "whole"}

@@ -94,7 +94,7 @@ def _parsed(name: str, value: Any) -> Any:
     if name in ("target", "known"):
         return listed(value)
     if name == "horizon":
-        return int(value) if isinstance(value, Integral) else value
+        return int(value) if isinstance(value, Integral) or str(value).isdecimal() else value
     if name in ("min", "max", "holidays") and str(value).lower() in (
         "none",
         "-inf" if name == "min" else "inf",

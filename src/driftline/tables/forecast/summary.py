@@ -1,20 +1,20 @@
 """What a forecast read, and how its earlier forecasts turned out beside seasonal naive."""
 
-import math
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from driftline.tables.forecast.covariates import UNUSED
 from driftline.tables.forecast.job import Outcome
 from driftline.tables.forecast.merging import Changes
 from driftline.tables.forecast.notes import forecast_notes, input_notes
-from driftline.tables.forecast.panel import UNUSED
 from driftline.tables.forecast.settings import Settings
 from driftline.tables.forecast.timing import step_name
 
 MEASURES = ("error", "naive_error", "bias", "outcome", "coverage")
+COUNTS = ("new", "unchanged", "corrected", "late", "copies", "blank")  # of rows
 
 
 @dataclass
@@ -74,19 +74,13 @@ def summarise(outcome: Outcome, changes: Changes, notes: list[str]) -> ForecastS
         {"step": np.arange(1, settings.horizon + 1), "scored": scores.count}
         | {name: _finite(getattr(scores, name)) for name in MEASURES}
     )
+    unused = UNUSED + ", or mixed within each step" * bool(settings.aggregate)
     written = result.backtests or [result.forecast]
 
     def time(step: int) -> str:
         return step_name(table.grid, prepared.epoch + step)
 
-    def mean(values: np.ndarray) -> float | None:
-        usable = np.isfinite(values) & (scores.count > 0)
-        value = float(np.average(values[usable], weights=scores.count[usable])) if usable.any() else math.nan
-        return value if math.isfinite(value) else None
-
-    counts = {
-        name: getattr(changes, name) for name in ("new", "unchanged", "corrected", "late", "copies", "blank")
-    }
+    counts = {name: getattr(changes, name) for name in COUNTS}
     names = [column.cast(pl.String) for column in table.spelling.key_columns(table.keys, settings.target)]
     broken = {step: time(step) for step in np.unique(diagnosis.last_break).tolist() if step >= 0}
     by_key = pl.DataFrame(
@@ -117,16 +111,36 @@ def summarise(outcome: Outcome, changes: Changes, notes: list[str]) -> ForecastS
         idle_keys=int(((diagnosis.known > 0) & (diagnosis.idle >= settings.horizon)).sum()),
         covariates={name: role for name, role in prepared.roles.items() if role != UNUSED},
         left_out=table.schema.left_out
-        | {name: role for name, role in prepared.roles.items() if role == UNUSED},
+        | {name: unused for name, role in prepared.roles.items() if role == UNUSED},
         cutoffs=scores.cutoffs,
         scored=int(scores.count.sum()),
-        errors={name: mean(getattr(scores, name)) for name in MEASURES},
+        errors=over_steps(by_step),
         interval=scores.interval,
         trust=result.trust,
         notes=[*notes, *input_notes(outcome, changes), *forecast_notes(outcome)],
         by_step=by_step,
         by_key=by_key,
     )
+
+
+def over_steps(by_step: pl.DataFrame) -> dict[str, Any]:
+    """The measures of these steps together, or None where none was scored."""
+    return by_step.select(_weighted_means()).row(0, named=True)
+
+
+def joined(summaries: list[ForecastSummary]) -> ForecastSummary:
+    """Of a table's partitions. The first is the one that learned."""
+    steps = pl.concat(summary.by_step for summary in summaries).group_by("step", maintain_order=True)
+    by_step = steps.agg(pl.sum("scored"), *_weighted_means())
+    sums = ("rows", *COUNTS, "absent", "keys", "new_keys", "short_keys", "idle_keys", "scored")
+    totals: dict[str, Any] = {name: sum(getattr(summary, name) for summary in summaries) for name in sums}
+    by_key = pl.concat(summary.by_key for summary in summaries).sort("key")
+    return replace(summaries[0], **totals, errors=over_steps(by_step), by_step=by_step, by_key=by_key)
+
+
+def _weighted_means() -> list[pl.Expr]:
+    scored = {name: pl.col("scored") * pl.col(name).is_not_null() for name in MEASURES}
+    return [((pl.col(name) * count).sum() / count.sum()).fill_nan(None) for name, count in scored.items()]
 
 
 def _finite(values: np.ndarray) -> pl.Series:

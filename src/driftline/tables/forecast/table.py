@@ -1,7 +1,6 @@
 """All that is known of a table: its columns, keys, calendar and history."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from driftline._base.typing import Ints
 from driftline.features.calendar import Calendar
@@ -10,7 +9,7 @@ from driftline.tables.columns.vocabulary import Keys
 from driftline.tables.forecast.events import Events
 from driftline.tables.forecast.history import History
 from driftline.tables.forecast.settings import Settings
-from driftline.tables.forecast.spelling import Spelling, series_ids
+from driftline.tables.forecast.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -20,15 +19,12 @@ class Table:
     covariates: tuple[str, ...]  # the columns of `history.covariates`
     categories: dict[str, list[str]]  # the names of each column's codes
     keys: Keys  # sorted; key k has series k * len(settings.target) onwards
+    ids: Ints  # of the series, as `series_ids` gives them
     spelling: Spelling
     calendar: Calendar | None
     history: History
     events: Events | None = None  # with `aggregate`
     inputs: tuple[int, ...] = ()  # digests of the latest inputs, oldest first
-
-    @cached_property
-    def ids(self) -> Ints:
-        return series_ids(self.keys, self.settings.target)
 
     @property
     def grid(self) -> Calendar:

@@ -20,7 +20,8 @@ from driftline.tables.forecast.events import Events, aggregated, merge_events, u
 from driftline.tables.forecast.history import NEVER, History
 from driftline.tables.forecast.merging import Changes, digest_of, merge
 from driftline.tables.forecast.opening import open_input
-from driftline.tables.forecast.rows import Places, Reader, Rows, sorted_keys
+from driftline.tables.forecast.rows import Places, Reader, Rows, in_blocks, sorted_keys
+from driftline.tables.forecast.spelling import series_ids
 from driftline.tables.forecast.table import Table
 from driftline.tables.history.plausibility import Overlap, inputs_ago, with_input
 from driftline.tables.results.hints import named_keys
@@ -52,7 +53,7 @@ def update(
     vocabularies = {name: category_vocabulary(options, names) for name, names in table.categories.items()}
     keys = copy.deepcopy(table.keys)
     reader = Reader(table.schema, settings.target, table.covariates, keys, vocabularies, zone)
-    with closing(read_ahead(sheets, lambda _: False)) as ahead:
+    with closing(read_ahead(in_blocks(sheets), lambda sheet: int(sheet.frame.estimated_size()))) as ahead:
         rows = reader.read(ahead, future)
     assert reader.zone and table.schema.clock
     calendar = timing.settle_calendar(rows, table.calendar, reader.zone, settings, table.schema.clock.dated)
@@ -159,4 +160,5 @@ def _with_keys(table: Table, keys: Keys, rows: Rows) -> tuple[Table, Rows]:
     history = table.history.spread(places[: len(table.history)], len(places))
     events = table.events and replace(table.events, series=places[table.events.series])
     rows = replace(rows, series=places.astype(np.int32)[rows.series])
-    return replace(table, keys=keys, history=history, events=events), rows
+    ids = series_ids(keys, table.settings.target)
+    return replace(table, keys=keys, ids=ids, history=history, events=events), rows

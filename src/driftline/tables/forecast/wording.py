@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftline.tables.forecast.panel import KNOWN, PAST, STATIC
-from driftline.tables.forecast.summary import MEASURES, ForecastSummary
+from driftline.tables.forecast.covariates import KNOWN, PAST, STATIC
+from driftline.tables.forecast.summary import ForecastSummary, over_steps
 from driftline.tables.results.wording import figure, listing, some
 
 BANDS = 7  # the most lines that the steps are shown in
@@ -68,9 +68,8 @@ def bands(summary: ForecastSummary) -> list[dict[str, Any]]:
     for low, high in spans:
         steps = summary.by_step[low:high].filter(scored > 0)
         if steps.height:
-            means = steps.select((pl.col(MEASURES) * scored).sum() / scored.sum()).row(0, named=True)
             name = str(high) if high == low + 1 else f"{low + 1}-{high}" if low else "All"
-            rows.append({"steps": name} | means)
+            rows.append({"steps": name} | over_steps(steps))
     return rows
 
 
