@@ -59,7 +59,7 @@ class Spacing:
         if self.unit == "weekday":
             before = np.searchsorted(self.weekdays, weekday(units), "right") - 1
             return (units + 3) // 7 * len(self.weekdays) + before
-        return (units - self.origin + self.lead) // self.size
+        return units if self.size == 1 else (units - self.origin + self.lead) // self.size
 
     def stamps(self, steps: Ints) -> Ints:
         """The time of each step: on the wall clock if `local`, and otherwise in UTC."""
@@ -79,13 +79,15 @@ class Spacing:
             return (self.axis(times) - self.origin + self.slack) % self.size > 2 * self.slack
         if self.unit == "weekday":
             return ~np.isin(weekday(self.units(times)), self.weekdays)
+        if self.size == 1:
+            return np.zeros(len(times.wall), bool)
         return (self.units(times) - self.origin) % self.size != 0
 
     def axis(self, times: Times) -> Ints:
         return times.wall if self.local else times.instants
 
     def units(self, times: Times) -> Ints:
-        days = (times.wall + self.slack) // DAY
+        days = (times.wall + self.slack if self.slack else times.wall) // DAY
         return month_and_day(days)[0] if self.unit == "month" else days
 
     @property

@@ -61,7 +61,7 @@ def merge_events(old: Events | None, rows: Rows, count: int, replacing: bool) ->
     changes.late = int((~had & (new.instants < last_known.max()) & (last_known[new.series] > NEVER)).sum())
     changes.new, changes.unchanged = int((~had).sum()) - changes.late, int(same.sum())
     changes.corrected = int(corrected.sum())
-    changes.set_ends(new.series[had], last, last_known)
+    changes.set_ends(new.series, had, last, last_known)
     if changes.unchanged:
         inside = (old.instants >= first[old.series]) & (old.instants <= last[old.series])
         changes.unlisted = int((kept & inside).sum())

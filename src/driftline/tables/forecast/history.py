@@ -38,12 +38,16 @@ class History:
     @cached_property
     def known_span(self) -> tuple[Ints, Ints]:
         """The step of each series' first target, and of its last. NEVER for a series that has none."""
-        known = np.flatnonzero(~np.isnan(self.y))
-        bounds = np.searchsorted(known, self.offsets)
-        some = np.flatnonzero(np.diff(bounds))
+        known = ~np.isnan(self.y)
+        opens, closes = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2).T
+        begins, ends = self.offsets[:-1], self.offsets[1:]
+        # Of the runs of known cells, the first and the last that reach into each series.
+        early, late = np.searchsorted(closes, begins, "right"), np.searchsorted(opens, ends) - 1
+        some = np.flatnonzero((early <= late) & (begins < ends))
         first, last = np.full((2, len(self)), NEVER)
-        shift = (self.starts - self.offsets[:-1])[some]
-        first[some], last[some] = known[bounds[some]] + shift, known[bounds[some + 1] - 1] + shift
+        shift = (self.starts - begins)[some]
+        first[some] = np.maximum(opens[early[some]], begins[some]) + shift
+        last[some] = np.minimum(closes[late[some]], ends[some]) - 1 + shift
         return first, last
 
     @property
@@ -108,8 +112,13 @@ class History:
 def span_by_series(series: np.ndarray, steps: Ints, count: int) -> tuple[Ints, Ints]:
     """The least and the greatest of each series' steps; -NEVER and NEVER if it has none."""
     first, last = np.full(count, -NEVER), np.full(count, NEVER)
-    np.minimum.at(first, series, steps)
-    np.maximum.at(last, series, steps)
+    least = most = steps
+    changes = series[1:] != series[:-1]
+    if 8 * np.count_nonzero(changes) < len(changes):  # rows that come key by key are much quicker in runs
+        runs = np.r_[0, np.flatnonzero(changes) + 1]
+        series, least, most = series[runs], np.minimum.reduceat(steps, runs), np.maximum.reduceat(steps, runs)
+    np.minimum.at(first, series, least)
+    np.maximum.at(last, series, most)
     return first, last
 
 

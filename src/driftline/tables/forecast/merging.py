@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from driftline._base.errors import InputError
-from driftline._base.typing import Array, Ints
+from driftline._base.typing import Ints
 from driftline.features.calendar import Calendar
 from driftline.features.zones import HOUR, repeated_hour
 from driftline.tables.forecast.history import NEVER, History, Mask, differs, span_by_series
@@ -32,11 +32,10 @@ class Changes:
     withdrawn: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     erased: int = 0  # of the corrected: by a blank
 
-    def set_ends(self, met: np.ndarray, last: Ints, last_known: Ints) -> None:
-        """From the series of the rows that meet known ones, and each series' last target now and before."""
-        meets = np.zeros(len(last), bool)
-        meets[met] = True
-        self.behind = np.flatnonzero(meets & (last < last_known))
+    def set_ends(self, series: np.ndarray, met: Mask, last: Ints, last_known: Ints) -> None:
+        """From the rows' series, which rows meet known ones, and each series' last target now and before."""
+        short = last < last_known
+        self.behind = np.unique(series[met & short[series]]) if short.any() else np.flatnonzero(short)
         self.advanced = bool((last > last_known).any())
 
 
@@ -116,30 +115,33 @@ def merge(
     return new, changes
 
 
-def _compare(old: History, new: History, rows: Rows, steps: Ints, cells: Ints, changes: Changes) -> Mask:
+def _compare(old: History, new: History, rows: Rows, steps: Ints, cells: Ints, changes: Changes) -> Ints:
     """Count the rows by what they change, and say which to write. `new` holds the old values as yet."""
-    before: Array = new.y[cells]
-    had, labelled = ~np.isnan(before), ~np.isnan(rows.y)
-    same = (before == rows.y) & ~differs(new.covariates[cells], rows.covariates).any(axis=1)
-    ignored = had & rows.planned
-    corrected = had & ~same & ~ignored
-    fresh, last_known = labelled & ~had, old.known_span[1]
-    changes.late = int(((steps[fresh] < old.end) & (last_known[rows.series[fresh]] > NEVER)).sum())
-    changes.new, changes.unchanged = int(fresh.sum()) - changes.late, int(same.sum())
-    changes.corrected = int(corrected.sum())
-    changes.blank = int((~labelled & ~corrected).sum())
-    erased = corrected & ~labelled
-    changes.erased = int(erased.sum())
-
-    some = slice(None) if labelled.all() else labelled
+    same = new.y[cells] == rows.y
+    for column in range(rows.covariates.shape[1]):
+        same &= ~differs(new.covariates[cells, column], rows.covariates[:, column])
+    blank, last_known = np.isnan(rows.y), old.known_span[1]
+    some = ~blank if blank.any() else slice(None)
     first, last = span_by_series(rows.series[some], steps[some], len(old))
-    changes.set_ends(rows.series[had & ~ignored], last, last_known)
-    changes.withdrawn = np.unique(rows.series[erased][steps[erased] > last[rows.series[erased]]])
+
+    others = np.flatnonzero(~same)  # few, in a whole export
+    series, steps, blank = rows.series[others], steps[others], blank[others]
+    had = ~np.isnan(new.y[cells[others]])
+    corrected, fresh = had & ~rows.planned[others], ~blank & ~had
+    erased = corrected & blank
+    changes.late = int((fresh & (steps < old.end) & (last_known[series] > NEVER)).sum())
+    changes.new, changes.unchanged = int(fresh.sum()) - changes.late, len(rows) - len(others)
+    changes.corrected, changes.erased = int(corrected.sum()), int(erased.sum())
+    changes.blank = int((blank & ~corrected).sum())
+    changes.withdrawn = np.unique(series[erased & (steps > last[series])])
+    met = same.copy()
+    met[others[corrected]] = True
+    changes.set_ends(rows.series, met, last, last_known)
     if changes.unchanged:
         unlisted = new.between(first, last + 1) & ~np.isnan(new.y)
         unlisted[cells] = False
         changes.unlisted = int(np.count_nonzero(unlisted))
-    return ~same & ~ignored
+    return others[corrected | ~had]
 
 
 def row_hashes(seeds: np.ndarray, *columns: np.ndarray) -> np.ndarray:

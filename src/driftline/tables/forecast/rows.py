@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -102,21 +103,23 @@ class Reader:
                 lacking = no_column(self.targets[0], sheet.frame.columns, sheet.source)
             sheet = replace(sheet, sparse=True) if planned else sheet
             width, height = len(self.targets), len(stamps)
-            series = (self._keys(sheet) * width + np.arange(width)[:, None]).ravel().astype(np.int32)
+            series = (
+                self._keys(sheet).astype(np.int32) * width + np.arange(width, dtype=np.int32)[:, None]
+            ).ravel()
             targets = [
                 np.full(height, np.nan) if planned else self._numbers(sheet, name) for name in self.targets
             ]
             covariates = np.empty((height, len(self.covariates)))
             for column, name in enumerate(self.covariates):
                 covariates[:, column] = self._covariate(sheet, name)
-            shared = np.tile(stamps, width), np.tile(covariates, (width, 1))
-            parts.append([series, np.concatenate(targets), np.full(len(series), planned), *shared])
+            shared = _stacked([stamps] * width), _stacked([covariates] * width)
+            parts.append([series, _stacked(targets), np.full(len(series), planned), *shared])
             offsets.append(None if offset is None else np.tile(offset, width))
             count += len(series)
         naive = np.repeat([offset is None for offset in offsets], [len(part[0]) for part in parts])
-        covariates, stamps, plans, y, series = (
-            np.concatenate([part.pop() for part in parts]) for _ in range(5)
-        )
+        columns, parts = list(map(list, zip(*parts))), []
+        with ThreadPoolExecutor(2) as threads:  # touching fresh memory takes most of the time
+            series, y, plans, stamps, covariates = threads.map(_drained, columns)
         if lacking and plans.all():
             raise lacking
         told = [offset for offset in offsets if offset is not None]
@@ -190,7 +193,7 @@ class Reader:
 
     def _numbers(self, sheet: Sheet, name: str, advice: str = "") -> Array:
         values = self._numerals.read(sheet, name, advice).to_numpy()
-        return np.where(np.isfinite(values), values, np.nan)
+        return np.where(infinite, np.nan, values) if (infinite := np.isinf(values)).any() else values
 
     def _covariate(self, sheet: Sheet, name: str) -> Array | float:
         if name in self.schema.left_out:
@@ -233,6 +236,16 @@ def in_blocks(sheets: Iterator[Sheet]) -> Iterator[Sheet]:
 def _joined(sheets: list[Sheet]) -> Sheet:
     frame = pl.concat([sheet.frame for sheet in sheets], rechunk=True)
     return replace(sheets[0], frame=frame, lines=np.concatenate([sheet.lines for sheet in sheets]))
+
+
+def _drained(arrays: list[np.ndarray]) -> np.ndarray:
+    whole = np.concatenate(arrays)
+    arrays.clear()
+    return whole
+
+
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def _sparingly(read: Callable[[Sheet], Result], sheet: Sheet, rows: Mask) -> Result:

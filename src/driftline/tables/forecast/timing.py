@@ -57,14 +57,14 @@ def steps_of(rows: Rows, calendar: Calendar, settings: Settings) -> Ints:
 
 def check_span(rows: Rows, steps: Ints, history: History, calendar: Calendar, allow_gap: bool) -> None:
     """Refuse a few new targets that lie far from all others: one mistyped year would move the horizon."""
-    labelled, outer = ~np.isnan(rows.y), OuterTimes()
-    met = pl.Series(steps).filter(labelled).unique().to_numpy()
+    beyond = ~np.isnan(rows.y) & ((steps < history.start) | (steps >= history.end))
+    met, outer = pl.Series(steps).filter(beyond).unique().to_numpy(), OuterTimes()
     old = np.empty(0, np.int64)
     if history.start < history.end:  # earlier runs have judged its pauses, so it stands as if it had none
         old = np.r_[history.start, max(history.start, history.end - OUTER_TIMES) : history.end]
     if not allow_gap:
         outer.accept(calendar.times(old).wall)
-        outer.add(calendar.times(met).wall, lambda at: _row_at(rows, labelled & (steps == met[at]), calendar))
+        outer.add(calendar.times(met).wall, lambda at: _row_at(rows, beyond & (steps == met[at]), calendar))
         outer.refuse_strays(calendar.dated)
     if len(met) and (span := int(np.ptp(np.r_[old, met])) + 1) > MAX_STEPS:
         raise InputError(
