@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from streams import linear
 
@@ -211,6 +211,25 @@ def test_what_was_last_predicted_has_no_bearing_on_what_is_learned(kind):
         silent.resolve(silent.forecast(x), y[t])
     assert_array_equal(asked.predict(X), silent.predict(X))
     assert predict_one(asked, X[0]) == predict_one(silent, X[0])
+
+
+@weighted
+def test_weights_in_any_units_serve_about_as_well_as_weights_near_one(kind):
+    new, X, y = make(kind)
+    weights = np.exp(np.random.default_rng(0).normal(size=ROWS) / 2)
+
+    def loss(predictions):
+        if predictions.ndim == 2:
+            return -np.log(predictions[np.arange(ROWS), y.astype(int)])[20:].mean()
+        return np.abs(predictions - y)[20:].mean()
+
+    plain, small, large, larger = (new().run(X, y, weights * unit) for unit in (1, 1e-6, 1e4, 1e9))
+    assert max(loss(small), loss(large)) < 1.05 * loss(plain)
+    assert_allclose(larger, large, atol=1e-5)
+    chunked = new()
+    first = chunked.run(X[:99], y[:99], weights[:99] * 1e4)
+    rest = pickle.loads(pickle.dumps(chunked)).run(X[99:], y[99:], weights[99:] * 1e4)
+    assert_array_equal(np.concatenate([first, rest]), large)
 
 
 @weighted

@@ -58,6 +58,21 @@ def test_a_compiled_sweep_is_an_outer_and_a_matrix_product(size):
     assert_allclose(gain, np.einsum("ijk,j->ik", expected, z), atol=1e-12)
 
 
+@pytest.mark.parametrize("fault", ["covariance", "weights"])
+def test_a_broken_filter_starts_again_and_the_others_go_on(fault):
+    X, y, _ = linear(40, 3)
+    sound, broken = (filters.KalmanFilters.new(3, 1, regression.FILTERS) for _ in range(2))
+    for t, (x, label) in enumerate(zip(X, y)):
+        if t == 20:
+            getattr(broken, fault)[0, 0, 0] = -1e7
+        for bank in sound, broken:
+            bank.take(x)
+            fitted, variance = bank.fit(0, absurd=1e6)
+            bank.correct(0, (label - fitted) / (1 + variance), 1 / (1 + variance), 0)
+    assert_allclose(broken.weights[..., 1:], sound.weights[..., 1:], rtol=1e-12)
+    assert_allclose(broken.weights[..., 0], sound.weights[..., 0], atol=0.4)
+
+
 @pytest.mark.parametrize("ratio", [1.0, 1.3, 50.0])
 def test_a_change_of_units_is_exact_but_for_the_prior(ratio):
     X, y, _ = linear(20, 3)

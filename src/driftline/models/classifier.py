@@ -10,11 +10,11 @@ from sklearn.base import ClassifierMixin
 from driftline._base.errors import InputError
 from driftline._base.typing import Array
 from driftline.cores.nonlinear.classification import CorrectedClassification
+from driftline.cores.robust.weights import LIGHTEST
 from driftline.models.base import Snapshot
 from driftline.models.experts.scoring import ClassScoring
 from driftline.models.labels import Classes, checked_label, label_column
 from driftline.models.linear import LinearModel
-from driftline.runtime.stream import LIGHTEST
 from driftline.state.codec import Parts
 
 

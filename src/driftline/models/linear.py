@@ -10,12 +10,12 @@ from sklearn.utils import check_array, column_or_1d
 from driftline._base.errors import InputError
 from driftline._base.typing import Array, Ints
 from driftline.cores.nonlinear.learner import room_for, saved_room
+from driftline.cores.robust.weights import LIGHTEST
 from driftline.models import inputs
 from driftline.models.base import Snapshot
 from driftline.models.experts.verbs import TakesExperts
 from driftline.models.inputs import Table
 from driftline.models.tracing import Note
-from driftline.runtime.stream import LIGHTEST
 from driftline.state.codec import Parts
 
 LOOK_AHEAD = 250  # rows

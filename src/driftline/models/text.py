@@ -8,6 +8,7 @@ import numpy as np
 
 from driftline._base.errors import InputError
 from driftline._base.typing import HUGE, Array
+from driftline.cores.robust.weights import LIGHTEST
 from driftline.features.sparse.kernel import ADVANCE, OPEN_SLOTS, PREDICT
 from driftline.features.sparse.rows import Rows
 from driftline.features.sparse.saving import columns_in
@@ -20,7 +21,7 @@ from driftline.models.rowwise import Record, SparseRow
 from driftline.models.text_state import OneRow, TextState, slot_name
 from driftline.models.tracing import Traceable
 from driftline.runtime.sparse import SparseLearner
-from driftline.runtime.stream import HEAVIEST, LIGHTEST, teaching_weights
+from driftline.runtime.stream import teaching_weights
 from driftline.state.codec import Parts
 
 NARROW = 1024  # a sparse matrix with no more columns than this is taken as a dense one
@@ -212,7 +213,7 @@ class TakesText(Traceable):
             return y, 0.0
         if text.learner.classifies and y >= len(text.learner.scratch.outputs):
             text.learner.reserve(classes=int(y) + 1)
-        return y, min(weight, HEAVIEST)
+        return y, min(weight, HUGE)
 
     def _take_labelled(self, x: Any, label: Any, weight: float) -> None:
         if text := self._take_sparse(x):

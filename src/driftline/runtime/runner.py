@@ -103,7 +103,7 @@ class Runner(Generic[Kind]):
         old, waiting = self.stream, min(self.count("rows"), self.delay)
         self._adopt(self.core, delay)
         counts = self.stream.counts
-        counts[:] = old.counts
+        counts[:], self.stream.scale.sums[:] = old.counts, old.scale.sums
         counts["rows"] -= waiting
         for age in range(waiting, 0, -1):
             source, target = old.next_slot[0] - age, self.stream.next_slot[0]

@@ -7,12 +7,12 @@ import numpy as np
 
 from driftline._base.typing import HUGE, Array, Ints
 from driftline.cores.protocols import Core
+from driftline.cores.robust.weights import LIGHTEST, WeightScale, in_rows
 from driftline.cores.tickets import Tickets, TicketView
 from driftline.jit import part
 from driftline.state.codec import Roles, State, saved
 from driftline.state.tree import arrays, mapped, scalars
 
-LIGHTEST, HEAVIEST = 1e-12, 1e6  # sample weights: lighter ones teach nothing, heavier ones are capped
 FORECAST, COUNT, ADVANCE = 1, 2, 4  # flags
 LEARN = FORECAST | COUNT | ADVANCE
 
@@ -29,13 +29,16 @@ class Stream(NamedTuple):
     issued: Ints  # how many labels had been learned when each ticket was made
     next_slot: Ints
     counts: np.ndarray
+    scale: WeightScale
 
     @staticmethod
     def new(core: Core, delay: int = 0) -> "Stream":
         labels, weights = np.zeros((2, delay + 1))
         issued, next_slot = np.zeros(delay + 1, np.int64), np.zeros(1, np.int64)
         counts = scalars(rows=0, learned=0, unlearned=0, missing=0)
-        return Stream(core, core.tickets(delay + 1), labels, weights, issued, next_slot, counts)
+        return Stream(
+            core, core.tickets(delay + 1), labels, weights, issued, next_slot, counts, WeightScale.new()
+        )
 
     def next_ticket(self) -> TicketView:
         """The coming row's ticket. Fill in `x`, have the core forecast it, then call `advance`."""
@@ -51,13 +54,14 @@ class Stream(NamedTuple):
         """Queue the label of the row just forecast, and learn the one that has now fallen due."""
         size, slot, counts = len(self.labels), self.next_slot[0], self.counts[0]
         teaches = abs(y) < HUGE and weight > LIGHTEST
-        self.labels[slot], self.weights[slot] = (y, min(weight, HEAVIEST)) if teaches else (0.0, 0.0)
+        self.labels[slot], self.weights[slot] = (y, min(weight, HUGE)) if teaches else (0.0, 0.0)
         counts["unlearned"] += not teaches
         counts["rows"] += 1
         self.next_slot[0] = due = slot + 1 if slot + 1 < size else 0
         if self.weights[due] > 0:
             row, delay = counts["rows"] - size, counts["learned"] - self.issued[due]
-            self.core.learn(self.queue.at(due), self.labels[due], self.weights[due], row, delay)
+            rows = in_rows(self.weights[due], self.scale.sums[0], counts["learned"] + 1)
+            self.core.learn(self.queue.at(due), self.labels[due], rows, row, delay)
             counts["learned"] += 1
             self.weights[due] = 0.0
 
@@ -81,7 +85,7 @@ class Stream(NamedTuple):
         return waiting | {name: self.counts[name] for name in ("rows", "learned", "unlearned", "missing")}
 
     def roles(self) -> Roles:
-        return ("", self.core), ("", mapped(lambda ring: ring[:, 1:], self.queue))
+        return ("", self.core), ("", self.scale), ("", mapped(lambda ring: ring[:, 1:], self.queue))
 
     def lane_names(self) -> Sequence[str]:
         return self.core.lane_names()
@@ -94,7 +98,7 @@ class Stream(NamedTuple):
 
 def teaching_weights(y: Array, weights: Array) -> Array:
     """The weights with which `advance` would learn these labels."""
-    return np.where((np.abs(y) < HUGE) & (weights > LIGHTEST), np.minimum(weights, HEAVIEST), 0.0)
+    return np.where((np.abs(y) < HUGE) & (weights > LIGHTEST), np.minimum(weights, HUGE), 0.0)
 
 
 @part

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from driftline._base.typing import HUGE, Array
+from driftline.cores.robust.weights import LIGHTEST
 from driftline.models.experts.members import Example, Row, check_experts
 from driftline.models.experts.pool import Pool
 from driftline.models.experts.scoring import ClassScoring, NumberScoring
 from driftline.runtime.grouping import Grouping
 from driftline.runtime.keyed import Results
-from driftline.runtime.stream import LIGHTEST
 from driftline.tables.options import Options
 
 

@@ -1,5 +1,6 @@
 """Sixteen random-walk Kalman filters, one to a vector lane, that all see the same row."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,12 @@ from driftline.jit import compiled, part
 from driftline.jit.lanes import (
     WIDTH,
     Lanes,
+    Mask,
     clip,
     fma,
+    largest,
     load,
+    only,
     spread,
     sqrt,
     store,
@@ -24,6 +28,7 @@ from driftline.state.codec import State, saved
 
 LEVEL_PRIOR = 5.0
 CEILING = 1e4  # on a variance that no data holds down, as along a duplicated column
+ROUNDING = 1e-6  # how far below 0 it may leave a sound variance
 SETTLED_BYTES = 1 << 24  # of many keys' covariances, copied at a time
 
 
@@ -177,15 +182,31 @@ class KalmanFilters(NamedTuple):
     def apply_pending(self, output: int) -> None:
         sweep(self.covariance[output], self.pending[output], self.z, self.gain[output])
 
-    def fit(self, output: int) -> tuple[Lanes, Lanes]:
-        """Each filter's prediction for the row being learned, and its variance. Once before `correct`."""
+    def fit(self, output: int, absurd: float = math.inf) -> tuple[Lanes, Lanes]:
+        """Each filter's prediction for the row being learned, and its variance. Once before `correct`.
+
+        A filter starts again if its prediction is `absurd`, or rounding has left its covariance indefinite.
+        """
         z, weights = self.z, self.weights[output]
         self.apply_pending(output)
         prediction = variance = spread(0.0)
         for i in range(len(z)):
             prediction = fma(load(weights, i), z[i], prediction)
             variance = fma(self.gain_at(output, i), z[i], variance)
+        harm = where(abs(prediction) > absurd, 1.0, -variance)
+        if largest(harm) > ROUNDING:
+            self.discard(output, harm > ROUNDING)
         return prediction, where(variance > 0.0, variance, 0.0)
+
+    def discard(self, output: int, broken: Mask) -> None:
+        for user in range(output, len(self.weights) if self.shared[0] else output + 1):
+            for i in range(len(self.z)):
+                store(self.weights[user], i, where(broken, 0.0, load(self.weights[user], i)))
+        for i in range(len(self.gain[output])):
+            store(self.gain[output], i, where(broken, 0.0, load(self.gain[output], i)))
+        for lane in range(WIDTH):
+            if total(where(broken & only(lane), 1.0, 0.0)):
+                self.forget(output, lane)
 
     def refit(self, output: int) -> Lanes:
         """The first half of `fit`, for a further output of a shared covariance."""
@@ -231,10 +252,14 @@ class KalmanFilters(NamedTuple):
             for i in range(len(self.z)):
                 weights[i, lane] = total(load(weights, i) * mixture)
         for output in range(self.covariances()):
-            covariance, pending = self.covariance[output], self.pending[output]
-            for entry in range(variance_at(len(pending) - 1)):
-                covariance[entry, lane] = 0.0
-            for i in range(len(pending)):
-                pending[i, lane] = 0.0
-            for i in range(len(self.z)):
-                covariance[variance_at(i), lane] = self.prior[lane] if i else LEVEL_PRIOR
+            self.forget(output, lane)
+
+    def forget(self, output: int, lane: int) -> None:
+        """Put a lane's covariance back to its prior."""
+        covariance, pending = self.covariance[output], self.pending[output]
+        for entry in range(variance_at(len(pending) - 1)):
+            covariance[entry, lane] = 0.0
+        for i in range(len(pending)):
+            pending[i, lane] = 0.0
+        for i in range(len(self.z)):
+            covariance[variance_at(i), lane] = self.prior[lane] if i else LEVEL_PRIOR

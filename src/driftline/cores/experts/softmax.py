@@ -20,6 +20,7 @@ FLATTEST = 1e-4  # the least curvature, which keeps weights finite on separable 
 SURPRISE = 0.03  # the share of a squared error added to the curvature, against overshooting
 PROBIT = 0.15  # a logit of variance v is shrunk by 1 / sqrt(1 + PROBIT v)
 PROBIT_RATE = 0.5
+ABSURD_LOGIT = 1e6
 MOST_ENTRIES = 32_768  # in all classes' covariances, 4 MB, past which they may share one
 
 
@@ -70,7 +71,7 @@ class SoftmaxBank(NamedTuple):
             logit = variance = spread(0.0)
             if label >= first and softmax.possible[label]:
                 if label < self.filters.covariances():
-                    logit, variance = self.filters.fit(label)
+                    logit, variance = self.filters.fit(label, ABSURD_LOGIT)
                 else:
                     logit, variance = self.filters.refit(label), load(self.variances, 0)
                 scale, modelled = scale + 1.0 / sqrt(fma(variance, PROBIT, 1.0)), modelled + 1

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from driftline.cores.robust.outliers import PATIENCE, WARM_UP, limited
+from driftline.cores.robust.weights import in_rows
 from driftline.features.sparse.effects import adapt, correct
 from driftline.features.sparse.memory import Key, Scratch
 from driftline.jit import inline
@@ -26,8 +27,10 @@ def outputs_of(key: Key) -> int:
 def learn(
     table: np.ndarray, key: Key, terms: int, scratch: Scratch, y: float, weight: float, classifies: int
 ) -> None:
-    past, outputs, share = key.past[0], outputs_of(key), min(weight, 1.0)
+    past, outputs = key.past[0], outputs_of(key)
     past["labels"] += 1
+    weight = in_rows(weight, past, past["labels"])
+    share = min(weight, 1.0)
     mass = _softmax(scratch, outputs) if classifies else 0.0
     for output in range(outputs):
         result = scratch.outputs[output]

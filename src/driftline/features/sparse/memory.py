@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline._base.typing import Ints
+from driftline.cores.robust.weights import WEIGHT_SUMS
 from driftline.jit import part
 from driftline.state.tree import scalars
 
@@ -21,6 +22,7 @@ PAST = scalars(
     used=0,
     rows=0,  # counted from the first labelled one with a token; until then the key is idle
     labels=0,
+    **WEIGHT_SUMS,
     classes=2,
     slots=0,  # in use
     class_slots=0,

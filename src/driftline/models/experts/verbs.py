@@ -7,6 +7,7 @@ import numpy as np
 
 from driftline._base.errors import InputError
 from driftline._base.typing import HUGE, Array, StrPath
+from driftline.cores.robust.weights import LIGHTEST
 from driftline.models import saving
 from driftline.models.experts.members import Example, Row, check_experts
 from driftline.models.experts.pool import Pool
@@ -14,7 +15,6 @@ from driftline.models.experts.scoring import Scoring
 from driftline.models.inputs import Table
 from driftline.models.rowwise import Ticket
 from driftline.models.text import TakesText
-from driftline.runtime.stream import LIGHTEST
 
 CHUNK_ROWS = 4096
 MOST_COLUMNS = 10_000
