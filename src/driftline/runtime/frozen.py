@@ -195,7 +195,7 @@ class FrozenCopies(NamedTuple):
                 middle = 1.2 * BANDS[band]
                 origins = self.counts[band] / (1 + BANDS[band] // 2)
                 expected = size * (middle / at) ** GROWTH if at else self.errors[band]
-                size = max(0.9 * size, (origins * self.errors[band] + DOUBT * expected) / (origins + DOUBT))
+                size = (origins * self.errors[band] + DOUBT * expected) / (origins + DOUBT)
                 at = middle
         return self.past[0]["quantile"] * size * (distance / at) ** (0.5 if distance > 1.3 * at else GROWTH)
 
