@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -143,3 +145,22 @@ def test_a_worker_killed_midway(cluster, run, tmp_path):
     assert_same(result.drop("row"), predict(TABLE, **DAILY))
     assert summary.learned == len(TABLE)
     assert run(TABLE, state=tmp_path / "state")[1].skipped == len(TABLE)
+
+
+def test_sampling_frames_survives_a_collection():
+    script = """
+import gc, sys, threading
+from driftline.tables.cluster.profiler import guard_sampling
+guard_sampling()
+def sample():
+    return sys._current_frames()
+for threshold in range(1, 40):
+    gc.collect(0)
+    gc.set_threshold(threshold)
+    for _ in range(20):
+        cycle = threading.local()
+        cycle.itself = cycle
+        del cycle
+        assert threading.get_ident() in sample()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

@@ -4,13 +4,11 @@ The same source runs compiled or interpreted. Compiled code cannot allocate: scr
 """
 
 import functools
-import gc
 import hashlib
 import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -20,6 +18,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload_method, register_jitable, register_model, typeof_impl
 
+from driftline._base.collector import collector_paused
 from driftline.jit.cache import ADVICE, KernelCache, source_digest
 from driftline.jit.pipeline import CalleePipeline, KernelPipeline
 from driftline.jit.references import PartModel, PartType, native_bytes
@@ -129,20 +128,9 @@ def _specialise(kernel: FunctionType, example: tuple[object, ...]) -> Any:
             dispatcher._cache = KernelCache(clone)
         except RuntimeError:  # no folder for the cache is writable
             message = f"Compiling for this machine. {ADVICE}"
-    with event.install_listener("numba:compile", _Announcer(dispatcher, message)), _collector_paused():
+    # The compiler makes millions of objects that stay alive, and each collection would go through them.
+    with event.install_listener("numba:compile", _Announcer(dispatcher, message)), collector_paused():
         return dispatcher.compile(signature)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The compiler makes millions of objects that stay alive, and each collection would go through them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class _Announcer(event.Listener):

@@ -102,7 +102,9 @@ def connected(scheduler: str) -> Iterator[Any]:
         import distributed
     except ImportError:
         raise InputError("`scheduler` needs Dask: pip install 'dask[distributed]'") from None
+    from driftline.tables.cluster.profiler import GuardedSampling, guard_sampling
 
+    guard_sampling()
     with ExitStack() as stack:
         address: Any = scheduler
         if scheduler == "local":
@@ -110,6 +112,7 @@ def connected(scheduler: str) -> Iterator[Any]:
         client = stack.enter_context(distributed.Client(address, set_as_default=False))
         try:
             client.wait_for_workers(1, timeout=60)
+            client.register_plugin(GuardedSampling())
             yield client
         except (distributed.KilledWorker, TimeoutError) as error:
             raise OSError(f"The cluster could not finish the job: {error}") from None
